@@ -1,0 +1,306 @@
+"""The derivatives that users ask for. Each is a node like any other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, KeysView, Mapping, Sequence, ValuesView
+from typing import Any, TypeAlias, overload
+
+import numpy as np
+
+from graphnn.calculus.directions import for_each_element
+from graphnn.calculus.forward import forward
+from graphnn.calculus.local import plus
+from graphnn.calculus.passes import passes, refuse_rows_of_totals
+from graphnn.calculus.paths import Paths
+from graphnn.calculus.reverse import backward
+from graphnn.calculus.second import Curvatures
+from graphnn.calculus.targets import Target, Unused, find_targets
+from graphnn.graph import Constant, HasError, Node, Placeholder, as_node, error_node, substitute
+from graphnn.ops.arrange import broadcast_to, concatenate, ravel, reshape, transpose, zeros
+from graphnn.ops.markers import derivative, keeping
+from graphnn.ops.rows import RowSum
+
+Many: TypeAlias = Sequence[Node] | ValuesView[Node] | KeysView[Node]
+
+LARGEST_MATRIX = 1 << 28
+"""The most elements of a Jacobian or Hessian: 2 GiB."""
+
+
+@overload
+def grad(y: Node | HasError, wrt: Node, *, unused: Unused = ...) -> Node: ...
+@overload
+def grad(y: Node | HasError, wrt: Many, *, unused: Unused = ...) -> list[Node]: ...
+def grad(y: Node | HasError, wrt: Node | Many, *, unused: Unused = "refuse") -> Node | list[Node]:
+    """∂y/∂wrt by reverse mode. It is per row if y or `wrt` is.
+
+    Parameters
+    ----------
+    y
+        A node with one element, or a network.
+    wrt
+        Any upstream node, interior ones too, or an index of one; or a list of them, which gives a list.
+    unused
+        "zero" gives zeros for a node that y does not depend on, in place of an error.
+
+    Examples
+    --------
+    >>> import graphnn as gn
+    >>> x = gn.Input("x")
+    >>> u = x * x
+    >>> [float(g(x=3)) for g in gn.grad(u + u * u, [x, u])]
+    [114.0, 19.0]
+    """
+    return _elementwise(error_node(y), wrt, unused, method="grad")
+
+
+@overload
+def second(y: Node | HasError, wrt: Node, cross_terms: bool = ..., *, unused: Unused = ...) -> Node: ...
+@overload
+def second(y: Node | HasError, wrt: Many, cross_terms: bool = ..., *, unused: Unused = ...) -> list[Node]: ...
+def second(
+    y: Node | HasError, wrt: Node | Many, cross_terms: bool = True, *, unused: Unused = "refuse"
+) -> Node | list[Node]:
+    """∂²y/∂w² for each element w of `wrt`: the exact diagonal of the Hessian. Arguments are as for `grad`.
+
+    `cross_terms=False` gives the one-pass approximation, which adds over successors as a gradient does.
+
+    Examples
+    --------
+    >>> import graphnn as gn, numpy as np
+    >>> w = gn.Parameter("w", 0.0)
+    >>> e = (w + np.tanh(w)) ** 2 / 2
+    >>> float(gn.second(e, w)()), float(gn.second(e, w, cross_terms=False)())
+    (4.0, 2.0)
+    """
+    return _elementwise(error_node(y), wrt, unused, method="second", cross_terms=bool(cross_terms))
+
+
+def jvp(y: Node, tangents: Mapping[Any, Any], *, unused: Unused = "refuse") -> Node:
+    """How y moves when each node moves along its tangent, by forward mode.
+
+    Examples
+    --------
+    >>> import graphnn as gn
+    >>> a, b = gn.Input("a"), gn.Input("b")
+    >>> float(gn.jvp(a * b, {a: 1, b: 10})(a=2, b=3))
+    23.0
+    """
+    seeds: dict[Node, Node] = {}
+    for target, tangent in zip(find_targets(_node(y), tangents, unused), _tangents(tangents), strict=True):
+        if target.base is not None:
+            seed = _placed(target, target.base, tangent)
+            seeds[target.base] = seeds[target.base] + seed if target.base in seeds else seed
+    terms = []
+    for run in passes(y, list(seeds), _rederive):
+        moved = forward(run.paths, {source: seeds[node] for node, source in run.source_of.items()})
+        terms += run.restored([moved[run.paths.y]] if run.paths.y in moved else [])
+    expression = plus(terms)
+    return derivative(
+        zeros(y.shape) if expression is None else expression, y, *seeds, *seeds.values(), method="jvp"
+    )
+
+
+def hvp(y: Node, vectors: Mapping[Any, Any], *, unused: Unused = "refuse") -> dict[Node, Node]:
+    """The Hessian of y times a vector, which is given and returned in parts, by node.
+
+    Examples
+    --------
+    >>> import graphnn as gn
+    >>> a, b = gn.Input("a"), gn.Input("b")
+    >>> product = gn.hvp(a * a * b, {a: 1, b: 0})
+    >>> float(product[a](a=2, b=3)), float(product[b](a=2, b=3))
+    (6.0, 4.0)
+    """
+    _require_one_element(_node(y), "hvp")
+    given = _tangents(vectors)
+    # A vector may depend on the nodes, but is held still while they move.
+    held = [Placeholder(v.shape, v.per_row) if v.predecessors or v in vectors else v for v in given]
+    products = grad(
+        jvp(y, dict(zip(vectors, held, strict=True)), unused=unused), list(vectors), unused=unused
+    )
+    actual = {
+        stand_in: vector for stand_in, vector in zip(held, given, strict=True) if stand_in is not vector
+    }
+    return dict(zip(vectors, substitute(products, actual) if actual else products, strict=True))
+
+
+def jacobian(y: Node, wrt: Node | Many, *, unused: Unused = "refuse") -> Node:
+    """All first derivatives, of shape `y.shape + wrt.shape`; for a list, one matrix over flattened elements.
+
+    Examples
+    --------
+    >>> import graphnn as gn
+    >>> x = gn.Input("x", 2)
+    >>> gn.jacobian(x * x[0], x)(x=[2, 3])
+    array([[4., 0.],
+           [3., 2.]])
+    """
+    targets = find_targets(_node(y), [wrt] if isinstance(wrt, Node) else wrt, unused)
+    _require_room(y.size, sum(target.node.size for target in targets))
+    found = _derive(y, [target.base for target in targets], {"method": "jacobian"})
+    blocks = []
+    for target in targets:
+        if target.base is None:
+            blocks.append(_zeros(y, y.shape + target.node.shape))
+        elif target.subscripts:
+            elements = target.pick(Constant(np.arange(target.base.size).reshape(target.base.shape)))
+            blocks.append(reshape(found[target.base], (*y.shape, target.base.size))[..., elements])
+        else:
+            blocks.append(found[target.base])
+    if isinstance(wrt, Node):
+        return blocks[0]
+    return concatenate(
+        [reshape(b, (y.size, t.node.size)) for b, t in zip(blocks, targets, strict=True)], axis=1
+    )
+
+
+def hessian(y: Node, wrt: Node | Many, *, unused: Unused = "refuse") -> Node:
+    """All second derivatives, of shape `wrt.shape + wrt.shape`; for a list, one matrix.
+
+    Examples
+    --------
+    >>> import graphnn as gn
+    >>> x, y = gn.Input("x"), gn.Input("y")
+    >>> gn.hessian((x + 2 * y) ** 2, [x, y])(x=0, y=0)
+    array([[2., 4.],
+           [4., 8.]])
+    """
+    nodes = [wrt] if isinstance(wrt, Node) else list(wrt)
+    gradients = grad(_node(y), nodes, unused=unused)
+    if isinstance(wrt, Node):
+        return jacobian(gradients[0], wrt, unused=unused)
+    return jacobian(concatenate([ravel(gradient) for gradient in gradients]), nodes, unused=unused)
+
+
+def _elementwise(y: Node, wrt: Node | Many, unused: Unused, **settings: Any) -> Node | list[Node]:
+    """A derivative with an element for each element of `wrt`."""
+    _require_one_element(y, settings["method"])
+    if isinstance(wrt, Mapping):
+        raise TypeError(
+            "A derivative is taken with respect to a node or a list of nodes. Pass list(….values())."
+        )
+    several = isinstance(wrt, Iterable) and not isinstance(wrt, Node | str)
+    listed: Any = wrt if several else [wrt]
+    targets = find_targets(y, listed, unused)
+    found = _derive(y, [target.base for target in targets], settings)
+    results = [_zeros(y, t.node.shape) if t.base is None else t.pick(found[t.base]) for t in targets]
+    return results if several else results[0]
+
+
+def _derive(y: Node, nodes: Iterable[Node | None], settings: Mapping[str, Any]) -> dict[Node, Node]:
+    """The derivative of y at each upstream node, by the method that `settings` names."""
+    options = {name: value for name, value in settings.items() if name != "method"}
+    found = {}
+    for run in passes(y, [node for node in dict.fromkeys(nodes) if node is not None], _rederive):
+        sources = list(run.source_of.values())
+        results = _METHODS[settings["method"]](run.paths, sources, **options)
+        lead = y.shape if settings["method"] == "jacobian" else ()
+        present = [
+            keeping(zeros(lead + source.shape), source) if result is None else result
+            for source, result in zip(sources, results, strict=True)
+        ]
+        for node, expression in zip(run.source_of, run.restored(present), strict=True):
+            found[node] = derivative.build((expression, y, node), settings)
+    return found
+
+
+def _gradients(paths: Paths, sources: Sequence[Node], seed: Node | None = None) -> list[Node | None]:
+    refuse_rows_of_totals(paths)
+    adjoints = backward(paths, broadcast_to(1, paths.y.shape) if seed is None else seed)
+    return [adjoints[source].whole(source) for source in sources]
+
+
+def _curvatures(paths: Paths, sources: Sequence[Node], cross_terms: bool) -> list[Node | None]:
+    refuse_rows_of_totals(paths)
+    curvatures = Curvatures(paths, broadcast_to(1, paths.y.shape), cross_terms)
+    return [curvatures.of[source].whole(source) for source in sources]
+
+
+def _jacobians(paths: Paths, sources: Sequence[Node]) -> list[Node | None]:
+    """By whichever mode needs fewer directions."""
+    y = paths.y
+    if y.size < sum(source.size for source in sources):
+
+        def pull(seeds: dict[Node, Node]) -> dict[Node, Node]:
+            gradients = zip(sources, _gradients(paths, sources, seeds[y]), strict=True)
+            return {source: gradient for source, gradient in gradients if gradient is not None}
+
+        rows = for_each_element([y], paths.widest, pull, id)[y]
+        return [reshape(rows[n], y.shape + n.shape) if n in rows else None for n in sources]
+
+    has_total = any(isinstance(step.op, RowSum) for step in paths.steps)
+
+    def push(seeds: dict[Node, Node]) -> dict[Node, Node]:
+        tangents = forward(paths, seeds, rows_apart=next(iter(seeds)))
+        return {y: tangents[y]} if y in tangents else {}
+
+    columns = for_each_element(sources, paths.widest, push, lambda n: has_total and n.per_row and id(n))
+    last = (*range(1, y.ndim + 1), 0)
+    return [
+        reshape(transpose(columns[n][y], last), y.shape + n.shape) if columns[n] else None for n in sources
+    ]
+
+
+_METHODS: dict[str, Callable[..., list[Node | None]]] = {
+    "grad": _gradients,
+    "second": _curvatures,
+    "jacobian": _jacobians,
+}
+
+
+def _rederive(derivatives: Sequence[Node], image: Mapping[Node, Node]) -> list[Node]:
+    first = derivatives[0]
+    y, *operands = [image[operand] for operand in first.predecessors[1:]]
+    if first.settings["method"] == "jvp":
+        half = len(operands) // 2
+        return [jvp(y, dict(zip(operands[:half], operands[half:], strict=True)), unused="zero")]
+    nodes = [image[node.predecessors[2]] for node in derivatives]
+    found = _derive(y, nodes, first.settings)
+    return [found[node] for node in nodes]
+
+
+def _tangents(given: Mapping[Any, Any]) -> list[Node]:
+    tangents = [as_node(tangent) for tangent in given.values()]
+    for node, tangent in zip(given, tangents, strict=True):
+        if isinstance(node, Node) and tangent.shape not in ((), node.shape):
+            raise ValueError(
+                f"{node.label} has shape {node.shape}, but its tangent has shape {tangent.shape}. "
+                "Give one number for each element; for a tangent that differs by row, give an Input."
+            )
+    return tangents
+
+
+def _placed(target: Target, base: Node, tangent: Node) -> Node:
+    """The tangent of the base when only the target's elements move."""
+    tangent = broadcast_to(tangent, target.node.shape)
+    if not target.subscripts:
+        return tangent
+    whole = Placeholder(base.shape)
+    [placed] = _gradients(Paths(target.pick(whole), [whole]), [whole], tangent)
+    return zeros(base.shape) if placed is None else placed
+
+
+def _zeros(y: Node, shape: tuple[int, ...]) -> Node:
+    return derivative(zeros(shape), y, method="unused")
+
+
+def _node(y: object) -> Node:
+    if not isinstance(y, Node):
+        raise TypeError(f"Expected a node, but got {y!r:.60}. For a network, say .output or .error.")
+    return y
+
+
+def _require_one_element(y: Node, method: str) -> None:
+    if y.size != 1:
+        raise ValueError(
+            f"{method} needs a node with one element, but {y.label} has shape {y.shape}. "
+            "Reduce it with np.sum, pick an element, or use jacobian."
+        )
+
+
+def _require_room(rows: int, columns: int) -> None:
+    if rows * columns > LARGEST_MATRIX:
+        raise ValueError(
+            f"A dense {rows:,} × {columns:,} matrix of derivatives takes {rows * columns * 8 / 2**30:,.1f} GiB, "
+            "and the limit is 2 GiB. Use second for the diagonal, or jvp and hvp for products with a vector."
+        )

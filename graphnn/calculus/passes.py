@@ -1,0 +1,119 @@
+"""Splitting a request into passes, so that each node's derivative is that with respect to ε in node + ε.
+
+Two things stand in the way. A stable form may bypass an interior node. And a derivative's expression
+reuses values, as o·(1 − o) does, that ε must not move: such a derivative is taken again, behind probes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from graphnn.calculus.paths import Paths
+from graphnn.graph import Constant, Node, substitute, upstream
+from graphnn.graph.origin import FORWARD, engine_pass, working_for
+from graphnn.graph.walk import relink, with_definition
+from graphnn.ops.markers import derivative, probe
+from graphnn.ops.rows import RowSum
+
+Rederive: TypeAlias = Callable[[Sequence[Node], Mapping[Node, Node]], list[Node]]
+"""Takes derivative nodes of one y by one method, and images of their operands; derives them anew."""
+
+
+class Pass(NamedTuple):
+    paths: Paths
+    source_of: dict[Node, Node]
+    """For each requested node that this pass serves, its source on the paths."""
+    originals: dict[Node, Node]
+
+    def restored(self, results: Sequence[Node]) -> list[Node]:
+        """The results in terms of the user's own nodes, so that they print by name."""
+        return substitute(results, self.originals) if self.originals else list(results)
+
+
+def passes(y: Node, nodes: Sequence[Node], rederive: Rederive) -> Iterator[Pass]:
+    behind: set[Node] = set()
+    if any(node.predecessors for node in nodes):
+        earlier = [node for node in upstream([y], with_definition) if node.op is derivative]
+        behind = set(upstream([node.predecessors[1] for node in earlier]))
+    # Rules may have been specialised to a constant's value, so it needs a probe too.
+    probed = {n: None for n in nodes if isinstance(n, Constant) or (n.predecessors and n in behind)}
+    if probed:
+        copy, probes, originals = _with_probes(y, list(probed), rederive)
+        yield Pass(Paths(copy, probes.values()), probes, originals)
+    if plain := [node for node in nodes if node not in probed]:
+        paths = Paths(y, plain, keep=False)
+        yield Pass(paths, {node: node for node in plain if node not in paths.bypassed}, {})
+        if bypassed := [node for node in plain if node in paths.bypassed]:
+            yield Pass(Paths(y, bypassed), {node: node for node in bypassed}, {})
+
+
+@engine_pass
+def _with_probes(
+    y: Node, nodes: Sequence[Node], rederive: Rederive
+) -> tuple[Node, dict[Node, Node], dict[Node, Node]]:
+    def parts(node: Node) -> Sequence[Node]:
+        return node.predecessors[1:] if _can_rederive(node) else with_definition(node)
+
+    order = upstream([y], parts)
+    siblings: dict[object, list[Node]] = {}
+    for node in filter(_can_rederive, order):
+        siblings.setdefault(_request(node), []).append(node)
+
+    wanted = set(nodes)
+    image: dict[Node, Node] = {}
+    rederived: dict[Node, Node] = {}
+    originals: dict[Node, Node] = {}
+    for node in order:
+        working_for.set((node, FORWARD))
+        if all(image[part] is part for part in parts(node)):
+            copy = node
+        elif node.definition is not None:
+            copy = image[node.definition]
+        elif _can_rederive(node):
+            if node not in rederived:
+                group = siblings[_request(node)]
+                rederived.update(zip(group, rederive(group, image), strict=True))
+            copy = rederived[node]
+        else:
+            copy = relink(node, [image[part] for part in node.predecessors])
+        image[node] = probe(copy) if node in wanted else copy
+        if image[node] is not node:
+            originals[image[node]] = originals[copy] = node
+    return image[y], {node: image[node] for node in nodes}, originals
+
+
+def _can_rederive(node: Node) -> bool:
+    return node.op is derivative and len(node.predecessors) > 2
+
+
+def _request(node: Node) -> object:
+    """Derivatives with equal requests come from one pass."""
+    return (
+        node.serial
+        if node.settings["method"] == "jvp"
+        else (node.predecessors[1].serial, *node.settings.items())
+    )
+
+
+def refuse_rows_of_totals(paths: Paths) -> None:
+    """A per-row derivative of a nonlinear total depends on all rows; only a total of it can be pulled back."""
+    if not paths.y.per_row:
+        return
+    under: dict[Node, Node | None] = {paths.y: None}  # the per-row derivative that a node is reached through
+    for step in reversed(paths.steps):
+        if step.node not in under:
+            continue
+        above = under[step.node]
+        if isinstance(step.op, RowSum) and not step.node.per_row:
+            if above is not None and any(source not in above.predecessors for source in paths.sources):
+                raise ValueError(
+                    f"{above.label} has a value for each row and depends on a total of all rows, so its own "
+                    "derivative would pair rows with rows. Differentiate a total of it, or use jvp."
+                )
+            continue
+        if step.op is derivative and step.node.per_row and not step.operands[1].per_row:
+            above = step.node
+        for _, operand in step.links:
+            if under.get(operand) is None:
+                under[operand] = above

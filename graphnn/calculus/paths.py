@@ -1,0 +1,75 @@
+"""The part of a graph through which derivatives flow: the paths from some sources to y."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from graphnn.graph import Node, as_node, scalar_of
+from graphnn.ops.kinds import Elementwise, Primitive
+from graphnn.ops.markers import keeping
+from graphnn.rewrite import Unfolded
+
+
+class Step(NamedTuple):
+    """A node as the chain rule meets it. A composite or a rewritten form just passes its stand-in on."""
+
+    node: Node
+    op: Primitive
+    operands: Sequence[Node]
+    links: list[tuple[int, Node]]
+    """The position and node of each operand that depends on a source."""
+
+
+class Paths:
+    """With `keep` false, stable forms may bypass sources, and `bypassed` says which."""
+
+    def __init__(self, y: Node, sources: Collection[Node], keep: bool = True) -> None:
+        self.y = y
+        self.sources = sources = dict.fromkeys(sources)
+        unfolded = Unfolded([y], sources if keep else (), since=min(node.serial for node in sources))
+        self.bypassed = unfolded.bypassed
+        self._partials: dict[Node, list[Node | None]] = {}
+
+        reached: dict[Node, Step] = {}
+        op: Any
+        for node in unfolded.order:
+            stand_in = unfolded.stands_for.get(node)
+            op, operands = (node.op, node.predecessors) if stand_in is None else (keeping, (stand_in,))
+            varying = op.varying(node) if isinstance(op, Primitive) else ()
+            links = [(position, operands[position]) for position in varying if operands[position] in reached]
+            if links or node in sources:
+                reached[node] = Step(node, op, operands, links)
+
+        leads_to_y = {y}
+        for step in reversed(reached.values()):
+            if step.node in leads_to_y:
+                for _, operand in step.links:
+                    leads_to_y.add(operand)
+        self.steps = [step for step in reached.values() if step.node in leads_to_y]
+        """Each step after those of its operands."""
+
+    def partial(self, step: Step, position: int) -> Node | None:
+        """The local partial derivative of an elementwise step; None where it is zero."""
+        if step.node not in self._partials:
+            self._partials[step.node] = local_partials(step.node)
+        return self._partials[step.node][position]
+
+    @cached_property
+    def widest(self) -> int:
+        """The most elements that any node on the paths has."""
+        return max((step.node.size for step in self.steps), default=1)
+
+
+def local_partials(node: Node) -> list[Node | None]:
+    op = node.op
+    assert isinstance(op, Elementwise) and op.partials
+    declared = op.partials(*node.predecessors, node)
+    if not isinstance(declared, tuple | list) or len(declared) != len(node.predecessors):
+        raise TypeError(
+            f"The partials of {op.name!r} must return a tuple with one entry for each of its "
+            f"{len(node.predecessors)} operand(s), but returned {declared!r:.60}. Write (slope,) for one."
+        )
+    partials = [None if partial is None else as_node(partial) for partial in declared]
+    return [None if partial is None or scalar_of(partial) == 0 else partial for partial in partials]

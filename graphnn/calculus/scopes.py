@@ -1,0 +1,61 @@
+"""Derivatives under a total: they flow back row by row, and are summed where the rows end."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from graphnn.graph import Node
+from graphnn.ops.markers import keeping
+from graphnn.ops.rows import RowSum, row_sum, rows_of_both
+
+
+class Scope(NamedTuple):
+    """A sum that is still owed: over the rows of `over`, but not if `unless` is fed many rows."""
+
+    over: Node
+    unless: Node | None
+
+
+class Tally(dict[Scope | None, Node]):
+    """What a node has received from its successors, kept apart by the total that it came through.
+
+    In a graph without totals there is one entry, under None.
+    """
+
+    __slots__ = ()
+
+    def add(self, scope: Scope | None, term: Node | None) -> None:
+        if term is not None:
+            self[scope] = self[scope] + term if scope in self else term
+
+    def settle(self, node: Node) -> None:
+        """Pay the sums that are owed, if `node` is the same for all rows."""
+        if not node.per_row and any(self):
+            whole = self.whole(node)
+            self.clear()
+            self.add(None, whole)
+
+    def whole(self, node: Node) -> Node | None:
+        """The derivative at `node`: summed over rows, unless the node has rows of its own."""
+        terms = [_paid(scope, term, node) for scope, term in self.items()]
+        return sum(terms[1:], terms[0]) if terms else None
+
+    def through(self, total: Node) -> Tally:
+        """What the operand of a total receives: the same, for each of its rows."""
+        inside, unless = Tally(), RowSum.unless(total)
+        for scope, term in self.items():
+            still_apart = unless
+            if scope is not None and unless is not None:
+                still_apart = None if scope.unless is None else rows_of_both(scope.unless, unless)
+            inside.add(Scope(RowSum.over(total), still_apart), _paid(scope, term, total))
+        return inside
+
+
+def sum_rows(x: Node, over: Node, *unless: Node | None) -> Node:
+    """Sum x over the rows of `over`, unless one of the other nodes is fed many rows."""
+    apart = [node for node in unless if node is not None and node.per_row]
+    return row_sum(x, over, *([keeping(*apart)] if len(apart) > 1 else apart))
+
+
+def _paid(scope: Scope | None, term: Node, node: Node) -> Node:
+    return term if scope is None else sum_rows(term, scope.over, scope.unless, node)

@@ -1,0 +1,104 @@
+"""The exact diagonal of the Hessian.
+
+With adjoints A from the reverse pass, and tangents from moving one element of w,
+
+    ∂²y/∂w² = Σ A·n″(tangents of n's operands)   over the nonlinear nodes n,
+
+which holds every cross term but costs a forward sweep for each element. Most nodes need no sweep: where
+the successors of w never meet in a nonlinear node, and each element of w reaches one element of each,
+
+    ∂²y/∂w² = Σ n′²·∂²y/∂n² + A·n″   over the successors n.
+
+So a layer costs one tangent for each neuron, not one for each weight.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from graphnn.calculus.bends import Bends
+from graphnn.calculus.directions import for_each_element
+from graphnn.calculus.forward import forward
+from graphnn.calculus.local import plus, pull_back, times
+from graphnn.calculus.paths import Paths, Step
+from graphnn.calculus.reverse import backward, passed_on
+from graphnn.calculus.scopes import Tally
+from graphnn.calculus.structure import Structure
+from graphnn.graph import Node
+from graphnn.graph.origin import SECOND, engine_pass, working_for
+from graphnn.ops.arrange import broadcast_to, reshape
+from graphnn.ops.kinds import Elementwise
+from graphnn.ops.products import Contraction, chain_contract
+from graphnn.ops.reductions import sum_to
+
+
+class Curvatures:
+    """`of[node]` is ∂²y/∂node² for the sources. Without `cross_terms`, the second formula serves everywhere."""
+
+    @engine_pass
+    def __init__(self, paths: Paths, seed: Node, cross_terms: bool) -> None:
+        self._paths = paths
+        self._bends = Bends()
+        self._adjoints = backward(paths, seed)
+        self._structure = Structure(paths, self._bends.is_bent, cross_terms)
+        self.of: dict[Node, Tally] = defaultdict(Tally)
+
+        swept = self._structure.swept
+        for node, stacks in for_each_element(swept, paths.widest, self._sweep, self._kin).items():
+            for scope, stack in stacks.items():
+                self.of[node].add(scope, reshape(stack, node.shape))
+        for step in reversed(paths.steps):
+            working_for.set((step.node, SECOND))
+            self._pass_back(step)
+
+    def _sweep(self, seeds: dict[Node, Node]) -> Tally:
+        """The first formula, along the seeds."""
+        source = next(iter(seeds))
+        rows_apart = source if source in self._structure.couples_rows else None
+        tangents = forward(self._paths, seeds, rows_apart, skip=self._structure.straight)
+        terms = Tally()
+        for step in self._paths.steps:
+            moving = {position: tangents[operand] for position, operand in step.links if operand in tangents}
+            if moving and step.node in self._structure.bent:
+                working_for.set((step.node, SECOND))
+                for scope, adjoint in self._adjoints[step.node].items():
+                    terms.add(scope, self._bends.along(step, adjoint, moving))
+        return terms
+
+    def _kin(self, node: Node) -> Hashable:
+        """Nodes can share a sweep if their rows are summed alike."""
+        if node.per_row and node in self._structure.couples_rows:
+            return node.serial
+        return node.per_row, frozenset(self._adjoints[node])
+
+    def _pass_back(self, step: Step) -> None:
+        """The second formula, for the operands of one step."""
+        curvatures = passed_on(step, self.of[step.node])
+        positions_of: dict[Node, list[int]] = {}
+        for position, operand in step.links:
+            if operand in self._structure.local:
+                positions_of.setdefault(operand, []).append(position)
+        for operand, positions in positions_of.items():
+            for scope, curvature in curvatures.items():
+                self.of[operand].add(scope, self._times_slope_squared(step, positions, curvature))
+            if isinstance(step.op, Elementwise):
+                for scope, adjoint in self._adjoints[step.node].items():
+                    bend = self._bends.per_element(step, adjoint, positions)
+                    self.of[operand].add(scope, _summed_to(operand, step, bend))
+
+    def _times_slope_squared(self, step: Step, positions: list[int], curvature: Node) -> Node | None:
+        if isinstance(step.op, Elementwise):
+            slope = plus([self._paths.partial(step, position) for position in positions])
+            return _summed_to(step.operands[positions[0]], step, times(times(curvature, slope), slope))
+        if isinstance(step.op, Contraction):
+            [position], subscripts = positions, step.node.settings["subscripts"]
+            other = step.operands[1 - position]
+            labels = (subscripts[2], subscripts[1 - position], subscripts[position])
+            return chain_contract(curvature, times(other, other), subscripts=labels)
+        # The slopes of the other linear operations are 0 or 1, and so equal to their squares.
+        return plus([pull_back(self._paths, step, position, curvature) for position in positions])
+
+
+def _summed_to(operand: Node, step: Step, term: Node | None) -> Node | None:
+    return None if term is None else sum_to(broadcast_to(term, step.node.shape), operand.shape)

@@ -1,0 +1,52 @@
+"""Walking and rebuilding graphs, without recursion."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter, is_
+
+from graphnn.graph.node import Node
+from graphnn.graph.origin import FORWARD, engine_pass, working_for
+
+by_creation = attrgetter("serial")
+
+
+def upstream(
+    outputs: Iterable[Node], follow: Callable[[Node], Iterable[Node]] = attrgetter("predecessors")
+) -> list[Node]:
+    """The outputs and all that they depend on, each node after its predecessors."""
+    found = list(dict.fromkeys(outputs))
+    seen = set(found)
+    for node in found:
+        for predecessor in follow(node):
+            if predecessor not in seen:
+                seen.add(predecessor)
+                found.append(predecessor)
+    found.sort(key=by_creation)
+    return found
+
+
+def with_definition(node: Node) -> Sequence[Node]:
+    """For `upstream` to follow, so that it enters composites too."""
+    return node.predecessors if node.definition is None else (node.definition, *node.predecessors)
+
+
+def relink(node: Node, predecessors: Sequence[Node]) -> Node:
+    """The same operation and name on other predecessors; `node` itself if they are the same."""
+    if all(map(is_, predecessors, node.predecessors)):
+        return node
+    copy = node.op.build(predecessors, node.settings)
+    if node.name:
+        copy.name = node.name
+    return copy
+
+
+@engine_pass
+def substitute(outputs: Sequence[Node], replacements: Mapping[Node, Node]) -> list[Node]:
+    """Copy the outputs with some nodes replaced. What is not downstream of those is shared, not copied."""
+    image = dict(replacements)
+    for node in upstream(outputs, lambda node: () if node in replacements else node.predecessors):
+        if node not in image:
+            working_for.set((node, FORWARD))
+            image[node] = relink(node, [image[predecessor] for predecessor in node.predecessors])
+    return [image[output] for output in outputs]

@@ -1,0 +1,67 @@
+"""Activations: what a neuron applies to its sum."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from graphnn.graph import Array, Node
+from graphnn.ops.exponential import decay, log1p
+from graphnn.ops.kinds import Elementwise
+from graphnn.ops.logic import where
+
+
+def _logistic_value(x: Array) -> Any:
+    small = np.exp(-abs(x))
+    return np.where(x < 0, small, 1.0) / (1 + small)
+
+
+def _logistic_slope_value(x: Array) -> Any:
+    small = np.exp(-abs(x))
+    return small / np.square(1 + small)
+
+
+def _logistic_pair(x: Node) -> tuple[Node, Node]:
+    """σ(−|x|) and σ(|x|). A kernel with both the logistic and its slope computes them once."""
+    small, _ = decay(x)
+    larger = 1 / (1 + small)
+    return small * larger, larger
+
+
+logistic: Elementwise = Elementwise(
+    "logistic",
+    _logistic_value,
+    lambda x, result: (result * (1 - result),),
+    lowered=lambda x: where(x < 0, *_logistic_pair(x)),
+    span=(0, 1),
+    symbol="σ",
+)
+"""1 / (1 + e⁻ˣ)."""
+
+logistic_slope = Elementwise(
+    "logistic_slope",
+    _logistic_slope_value,
+    lambda x, result: (-result * np.tanh(x / 2),),
+    lowered=lambda x: Node.__mul__(*_logistic_pair(x)),
+    symbol="σ′",
+)
+"""σ(1 − σ), without the cancellation."""
+
+relu = Elementwise(
+    "relu",
+    lambda x: np.maximum(x, 0.0),
+    lambda x, result: (where(x <= 0, 0, 1),),
+    lowered=lambda x: where(x < 0, 0, x),
+    span=(0, np.inf),
+)
+"""max(x, 0), with slope 0 at 0."""
+
+softplus = Elementwise(
+    "softplus",
+    lambda x: np.maximum(x, 0.0) + np.log1p(np.exp(-abs(x))),
+    lambda x, result: (logistic(x),),
+    lowered=lambda x: relu(x) + log1p(decay(x)[0]),
+    span=(0, np.inf),
+)
+"""ln(1 + eˣ)."""

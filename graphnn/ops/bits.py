@@ -1,0 +1,53 @@
+"""The machine-level steps from which lowered forms build exp, log and their kin."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphnn.graph import Array, Node
+from graphnn.ops.kinds import Elementwise
+
+
+def _on_bits(name: str, function: Callable[..., Any]) -> Elementwise:
+    """An operation on the 64 bits of two floats, read as unsigned integers."""
+
+    def value(x: Array, y: Array) -> Any:
+        return function(x.view(np.uint64), y.view(np.uint64)).view(np.float64)
+
+    return Elementwise(name, value)
+
+
+bits_and = _on_bits("bits_and", np.bitwise_and)
+bits_or = _on_bits("bits_or", np.bitwise_or)
+bits_add = _on_bits("bits_add", np.add)
+bits_subtract = _on_bits("bits_subtract", np.subtract)
+shift_left = _on_bits("shift_left", np.left_shift)
+shift_right = _on_bits("shift_right", np.right_shift)
+
+multiply_add = Elementwise("multiply_add", lambda x, y, z: x * y + z)
+"""Rounded once, where the processor can."""
+
+ROUNDER = 1.5 * 2.0**52
+"""Adding this rounds to a whole number, and leaves that number in the lowest bits."""
+
+
+def pattern(bits: int) -> float:
+    """The float whose bits spell this integer."""
+    return float(np.uint64(bits).view(np.float64))
+
+
+def bits_of(number: float) -> int:
+    """The integer that a float's bits spell."""
+    return int(np.float64(number).view(np.uint64))
+
+
+def polynomial(x: Node, coefficients: Sequence[float]) -> Node:
+    """c₀ + c₁x + c₂x² + …, by Horner's rule."""
+    result: Any = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        result = multiply_add(x, result, coefficient)
+    horner: Node = result
+    return horner

@@ -1,0 +1,44 @@
+"""Comparisons, logic and selection. A condition is 1.0 where it holds and 0.0 elsewhere."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from graphnn.ops.kinds import Elementwise
+
+less = Elementwise("less", np.less, symbol="<", dtype=bool)
+less_equal = Elementwise("less_equal", np.less_equal, symbol="≤", dtype=bool)
+greater = Elementwise("greater", np.greater, symbol=">", dtype=bool)
+greater_equal = Elementwise("greater_equal", np.greater_equal, symbol="≥", dtype=bool)
+equal = Elementwise("equal", np.equal, symbol="=", dtype=bool)
+not_equal = Elementwise("not_equal", np.not_equal, symbol="≠", dtype=bool)
+
+logical_and = Elementwise("logical_and", np.logical_and, symbol="∧", dtype=bool)
+logical_or = Elementwise("logical_or", np.logical_or, symbol="∨", dtype=bool)
+logical_xor = Elementwise("logical_xor", np.logical_xor, symbol="⊻", dtype=bool)
+logical_not = Elementwise("logical_not", np.logical_not, lowered=lambda p: p == 0, symbol="¬", dtype=bool)
+
+isnan = Elementwise("isnan", np.isnan, lowered=lambda x: x != x, dtype=bool)
+isfinite = Elementwise("isfinite", np.isfinite, lowered=lambda x: abs(x) < np.inf, dtype=bool)
+
+where: Elementwise = Elementwise(
+    "where",
+    np.where,
+    lambda condition, x, y, result: (None, where(condition, 1, 0), where(condition, 0, 1)),
+)
+
+# Ties share equally.
+maximum = Elementwise(
+    "maximum",
+    np.maximum,
+    lambda x, y, result: (where(x < y, 0, where(x == y, 0.5, 1)), where(y < x, 0, where(x == y, 0.5, 1))),
+    lowered=lambda x, y: where((x > y) | isnan(x), x, y),
+    symbol="max",
+)
+minimum = Elementwise(
+    "minimum",
+    np.minimum,
+    lambda x, y, result: (where(x > y, 0, where(x == y, 0.5, 1)), where(y > x, 0, where(x == y, 0.5, 1))),
+    lowered=lambda x, y: where((x < y) | isnan(x), x, y),
+    symbol="min",
+)

@@ -1,0 +1,85 @@
+"""Which nodes have many rows, and whose rows they are, given the inputs that are fed many."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphnn.graph import Node, upstream
+from graphnn.graph.walk import with_definition
+from graphnn.ops.markers import derivative
+from graphnn.ops.rows import RowSum, rows_of_both
+
+
+class RowGroups:
+    """Inputs that meet in some node form a group, and must be fed equally many rows."""
+
+    def __init__(self, outputs: Sequence[Node], many: Sequence[Node]) -> None:
+        self.many = many
+        self._leader = list(range(len(many)))
+        self._input_of = {node: number for number, node in enumerate(many)}
+        if not many:
+            return
+        nodes = upstream(outputs, with_definition)
+        for node in nodes:
+            if node.predecessors and (number := self._rows_through(node)) is not None:
+                self._input_of[node] = number
+        if any(isinstance(node.op, RowSum) for node in nodes):
+            self._refuse_mixing(outputs)
+
+    def of(self, node: Node) -> int | None:
+        """The group whose rows `node` has, as the position in `many` of its first input; or None."""
+        number = self._input_of.get(node)
+        return None if number is None else self._find(number)
+
+    def _find(self, number: int) -> int:
+        while self._leader[number] != number:
+            self._leader[number] = self._leader[self._leader[number]]
+            number = self._leader[number]
+        return number
+
+    def _meet(self, nodes: Sequence[Node]) -> int | None:
+        groups = {self._input_of[node] for node in nodes if node in self._input_of}
+        if len(groups) < 2:
+            return groups.pop() if groups else None
+        first, *others = sorted(map(self._find, groups))
+        for other in others:
+            self._leader[other] = first
+        return first
+
+    def _rows_through(self, node: Node) -> int | None:
+        operands = node.predecessors
+        if node.definition is not None:
+            return self._input_of.get(node.definition)
+        if node.op is derivative:
+            return self._meet(operands[:2])
+        if node.op is rows_of_both and not all(operand in self._input_of for operand in operands):
+            return None
+        group = self._meet(operands)
+        if isinstance(node.op, RowSum) and self.is_summed(node):
+            return None
+        return group
+
+    def is_summed(self, row_sum: Node) -> bool:
+        """Whether a total or row sum really adds rows up, for this feed."""
+        return RowSum.over(row_sum) in self._input_of and RowSum.unless(row_sum) not in self._input_of
+
+    def _refuse_mixing(self, outputs: Sequence[Node]) -> None:
+        """Only derivatives may hand a total back to its rows, so their own expressions are passed over."""
+        totals: set[Node] = set()
+        for node in upstream(outputs, _written_by_users):
+            operands = _written_by_users(node)
+            if node not in self._input_of:
+                if isinstance(node.op, RowSum) or not totals.isdisjoint(operands):
+                    totals.add(node)
+            elif node.op is not derivative and not totals.isdisjoint(operands):
+                raise ValueError(
+                    f"In {node.label}, a total meets the many rows of {self.many[self._input_of[node]].label}, "
+                    "but rows must be independent. Feed that input one row, put it under the total, "
+                    "or declare the whole array as one input and use np.sum."
+                )
+
+
+def _written_by_users(node: Node) -> Sequence[Node]:
+    if node.definition is not None:
+        return (node.definition,)
+    return node.predecessors[1:] if node.op is derivative else node.predecessors

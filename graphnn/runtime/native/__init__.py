@@ -1,0 +1,1 @@
+"""From a program to machine code. The only part that knows LLVM."""

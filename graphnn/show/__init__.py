@@ -1,0 +1,1 @@
+"""Formulas, derivations, diagrams and plots."""
