@@ -1,0 +1,111 @@
+"""What layered and wired networks have in common: their parts, their activations and their error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NoReturn, TypeAlias, TypeVar
+
+from graphnn.graph import Input, Node, Nodes, Op, Parameter, as_node
+from graphnn.graph.compose import name_of
+
+Activation: TypeAlias = Callable[..., Any] | None
+
+INPUT_NAME, TARGET_NAME, ERROR_NAME = "a", "z", "e"
+
+_Kind = TypeVar("_Kind", bound=Node, covariant=True)
+
+
+class NodeMap(Mapping[Any, _Kind]):
+    """A network's nodes by layer, link or neuron. It is read-only, because links never change."""
+
+    def __init__(self, nodes: Mapping[Any, _Kind]) -> None:
+        self._nodes: dict[Any, _Kind] = dict(nodes)
+
+    def __getitem__(self, key: Any) -> _Kind:
+        if key not in self._nodes:
+            raise KeyError(f"{key!r} is not among {self!r}.")
+        return self._nodes[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._nodes
+
+    def __setitem__(self, key: Any, value: object) -> NoReturn:
+        raise TypeError(f"A network keeps its nodes. To change a weight or bias, assign to [{key!r}].value.")
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._nodes)
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def values(self) -> Any:
+        return Nodes(self._nodes.values())
+
+    def __repr__(self) -> str:
+        shown = [f"{key!r}: {node!r}" for key, node in islice(self._nodes.items(), 8)]
+        hidden = [f"… and {len(self) - 8:,} more"] if len(self) > 8 else []
+        return f"{{{', '.join(shown + hidden)}}}"
+
+
+@dataclass(eq=False, repr=False)
+class Parts:
+    """All that a network holds. `Network` describes each field."""
+
+    input: Node
+    target: Node
+    output: Node
+    error: Node
+    weights: NodeMap[Parameter]
+    biases: NodeMap[Parameter]
+    sums: NodeMap[Node]
+    outputs: NodeMap[Node]
+    input_neurons: tuple[Any, ...] = ()
+    output_neurons: tuple[Any, ...] = ()
+
+
+def apply(function: Callable[..., Any], *operands: Node) -> Node:
+    """One new node for an activation or an error, whether it is built in or the user's own."""
+    return as_node(function(*operands)) if _is_operation(function) else Node(function, *operands)
+
+
+def _is_operation(function: object) -> bool:
+    return isinstance(function, Op) or str(getattr(function, "__module__", "")).startswith("graphnn.ops.")
+
+
+def activated(activation: Activation, weighted: Node, name: str) -> Node:
+    """The output for a sum. Without an activation it is the sum itself."""
+    if activation is None:
+        return weighted
+    output = apply(activation, weighted)
+    if output.shape != weighted.shape:
+        raise ValueError(
+            f"An activation keeps the shape of its sum, but {name_of(activation)} turned {weighted.shape} "
+            f"into {output.shape}."
+        )
+    return output.named(name)
+
+
+def target_and_error(error: Callable[..., Any], sums: Node, output: Node) -> tuple[Node, Node]:
+    """The target input, and the error of the final neurons against it."""
+    target = Input(TARGET_NAME, output.shape)
+    measured = apply(error, sums if _takes_sums(error) else output, target)
+    if measured.shape:
+        raise ValueError(
+            f"An error is one number for each row, but {name_of(error)} gave shape {measured.shape}. "
+            "Add its elements with np.sum."
+        )
+    return target, measured.named(ERROR_NAME)
+
+
+def _takes_sums(error: object) -> bool:
+    """Whether `error` is the built-in cross-entropy, which applies its own softmax."""
+    return _is_operation(error) and name_of(error) == "cross_entropy"
+
+
+def require_functions(activation: object, output: object, error: object) -> None:
+    for keyword, given in (("activation", activation), ("output", output), ("error", error)):
+        if not callable(given) and (given is not None or keyword == "error"):
+            examples = "gn.error or gn.cross_entropy" if keyword == "error" else "gn.logistic, or None"
+            raise TypeError(f"{keyword}= takes a function, such as {examples}, but got {given!r:.60}.")
