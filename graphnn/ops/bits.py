@@ -30,6 +30,9 @@ shift_right = _on_bits("shift_right", np.right_shift)
 multiply_add = Elementwise("multiply_add", lambda x, y, z: x * y + z)
 """Rounded once, where the processor can."""
 
+rarely = Elementwise("rarely", lambda condition, slow, fast: np.where(condition, slow, fast))
+"""Like `where`, but machine code computes `slow` only if some lane needs it."""
+
 ROUNDER = 1.5 * 2.0**52
 """Adding this rounds to a whole number, and leaves that number in the lowest bits."""
 

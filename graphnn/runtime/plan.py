@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cache
+from importlib.util import find_spec
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -39,7 +40,7 @@ def require_backend(backend: object, threads: object) -> None:
 
 @cache
 def _has_llvm() -> bool:
-    return False
+    return find_spec("llvmlite") is not None
 
 
 class _Runner:

@@ -1,0 +1,151 @@
+"""Running a program as machine code."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from graphnn.graph import Array
+from graphnn.runtime.native import jit
+from graphnn.runtime.native.assembler import Slot
+from graphnn.runtime.native.control import FINITE, NOT_FINITE
+from graphnn.runtime.native.encoding import Encoding, LongSweep
+from graphnn.runtime.native.fusion import allocate, fused
+from graphnn.runtime.native.geometry import Geometry
+from graphnn.runtime.native.memory import Frame, Workspace
+from graphnn.runtime.native.places import InPython, Product
+from graphnn.runtime.native.products import one_blas_thread, would_thread
+from graphnn.runtime.native.steps import ALIGNMENT, Steps
+from graphnn.runtime.native.threads import Sweeper, chunk_rows, cores
+from graphnn.runtime.program import Program, Rows
+
+
+class NativeExecutor:
+    """With `fuse`, the graph gets code of its own; without, it runs on kernels that all graphs share."""
+
+    def __init__(self, program: Program, fuse: bool, threads: int | None) -> None:
+        self.program, self.fuse, self.threads = program, fuse, threads or cores()
+        self.processor = jit.host()
+        self.steps = Steps(program)
+        self.kernels = [fused(section, freely=fuse) for section in self.steps.sections]
+        every_kernel = [kernel for kernels in self.kernels for kernel in kernels]
+        self.shared_floats, self.block_elements = allocate(every_kernel, self.steps.reserved)
+        self._tallest = self._best_height()
+        self._machines: dict[int, _Machine] = {}
+        self._latest: tuple[int, _Machine] | None = None
+
+    def _best_height(self) -> int:
+        """Tall blocks spread each instruction's overhead, and short ones stay in the cache."""
+        steps = [
+            step for section in self.steps.sections if section.group is not None for step in section.steps
+        ]
+        matrix = max(
+            (place.buffer.size for s in steps if isinstance(s, Product) for place in (s.target, *s.operands)),
+            default=0,
+        )
+        if any(isinstance(step, InPython) for step in steps):
+            height, room = 4096, 1 << 19
+        elif matrix:
+            height, room = (256, 1 << 20) if matrix > 1 << 15 else (64, 1 << 17)
+        else:
+            height, room = (256, 1 << 12) if self.block_elements <= 128 else (32, 1 << 17)
+        while height > 8 and height * self.block_elements > room:
+            height //= 2
+        return height
+
+    def run(self, packs: Sequence[object], rows: Rows) -> tuple[Array, list[Array], bool]:
+        latest = self._latest
+        if latest is None or latest[0] != rows.token:
+            latest = self._latest = (rows.token, self._machine_for(max(rows.counts, default=0)))
+        return latest[1].run(packs, rows)
+
+    def _machine_for(self, rows: int) -> _Machine:
+        """A few rows get a block of one vector; each height has records of its own."""
+        height = self._tallest if rows > 8 else 8
+        if height not in self._machines:
+            self._machines[height] = _Machine(self, height)
+        return self._machines[height]
+
+
+class _Machine:
+    """The program encoded for one height of block, with the workspaces that are not in use."""
+
+    def __init__(self, executor: NativeExecutor, height: int) -> None:
+        program, steps, width = executor.program, executor.steps, executor.processor.width
+        running_totals = width * max(section.lanes for section in steps.sections)
+        geometry = Geometry(height, width, running_totals + -running_totals % ALIGNMENT)
+        self._results_slot = Slot.ARRAYS + len(program.many)
+        self._counts_slot = self._results_slot + len(program.row_outputs)
+
+        self._code = code = Encoding(geometry, executor.processor, bake=executor.fuse)
+        for section, kernels in zip(steps.sections, executor.kernels, strict=True):
+            if section.group is None:
+                code.add_kernels(kernels, sweeps=False)
+            else:
+                code.add_sweep(
+                    section, kernels, self._counts_slot + section.group, chunk_rows(section, height)
+                )
+        code.finish(steps.verdict)
+
+        block_floats = geometry.block_start + executor.block_elements * height
+        self._new_frame = partial(Frame, code, block_floats, self._counts_slot + len(program.many))
+        shapes = [pack[0].shape if len(pack) == 1 and pack[0].shape else (-1,) for pack in program.packs]
+        self._new_workspace = partial(Workspace, steps, executor.shared_floats, shapes=shapes)
+        self._idle: list[Workspace] = []
+        self._sweeper = Sweeper(self._new_frame, executor.threads)
+        self._counts = steps.counts
+        self._row_outputs = [(program.group[node], node.shape) for node in program.row_outputs]
+        self._restrains_blas = any(
+            isinstance(step, Product) and would_thread(step, 1 if section.group is None else height)
+            for section in steps.sections
+            for step in section.steps
+        )
+
+    def run(self, packs: Sequence[object], rows: Rows) -> tuple[Array, list[Array], bool]:
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            workspace = self._new_workspace(frame=self._new_frame())
+        for memory, values in zip(workspace.packs, packs):  # noqa: B905 (the keyword costs time)
+            memory[...] = values
+        if workspace.token != rows.token:
+            self._point_at(rows, workspace)
+        by_row = self._new_row_results(rows, workspace) if self._row_outputs else []
+        if self._restrains_blas:
+            with one_blas_thread:
+                status = self._finish(
+                    self._code.enter(self._code.start, workspace.frame.address), workspace, rows, by_row
+                )
+        elif (status := self._code.enter(self._code.start, workspace.frame.address)) > NOT_FINITE:
+            status = self._finish(status, workspace, rows, by_row)
+        shared = workspace.results.copy()
+        self._idle.append(workspace)  # not after an exception, when a thread may still be using it
+        return shared, by_row, status == FINITE
+
+    def _point_at(self, rows: Rows, workspace: Workspace) -> None:
+        words = workspace.frame.words
+        words[Slot.ARRAYS : self._results_slot] = [array.ctypes.data for array in rows.arrays]
+        words[self._counts_slot :] = rows.counts
+        for offset, group in self._counts:
+            workspace.shared[offset] = rows.counts[group]
+        workspace.token = rows.token
+
+    def _new_row_results(self, rows: Rows, workspace: Workspace) -> list[Array]:
+        results = [np.empty((rows.counts[group], *shape)) for group, shape in self._row_outputs]
+        workspace.frame.words[self._results_slot : self._counts_slot] = [
+            array.ctypes.data for array in results
+        ]
+        return results
+
+    def _finish(self, status: int, workspace: Workspace, rows: Rows, by_row: list[Array]) -> int:
+        """Do what the machine code comes back for, until the program ends."""
+        frame = workspace.frame
+        while (status := frame.resume(status, workspace.shared)) > NOT_FINITE:
+            long = self._code.for_python[status]
+            assert isinstance(long, LongSweep) and long.section.group is not None
+            count = rows.counts[long.section.group]
+            self._sweeper.sweep(long.section, status + 8 * long.claim, count, workspace, (rows, by_row))
+            status = self._code.enter(status + 8 * long.end, frame.address)
+        return status

@@ -1,0 +1,44 @@
+"""How elements become floats in memory, once the height of a block is chosen."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from graphnn.runtime.native.assembler import Slot
+from graphnn.runtime.native.places import Place, Region
+
+
+class Geometry(NamedTuple):
+    height: int
+    """The rows in a block."""
+    width: int
+    """The floats in a vector register."""
+    block_start: int
+    """Where a thread's blocks begin, after its running totals."""
+
+    def scale(self, place: Place) -> int:
+        """The floats that one element takes."""
+        region = place.buffer.region
+        return self.height if region is Region.BLOCK else self.width if region is Region.LANES else 1
+
+    def start(self, place: Place) -> int:
+        buffer = place.buffer
+        assert buffer.offset is not None
+        if buffer.region is Region.BLOCK:
+            return self.block_start + (buffer.offset + place.start) * self.height
+        return (buffer.offset + place.start) * self.scale(place)
+
+    def anchor(self, place: Place) -> list[int]:
+        """The frame's slot for the place's memory, its start there, and how that moves with the first row."""
+        buffer = place.buffer
+        if buffer.region is Region.ARRAY:
+            return [Slot.ARRAYS + buffer.array, place.start, buffer.size]
+        return [_SLOTS[buffer.region], self.start(place), 0]
+
+
+_SLOTS = {Region.SHARED: Slot.SHARED, Region.BLOCK: Slot.BLOCK, Region.TOTALS: Slot.TOTALS}
+
+
+def row_stride(place: Place) -> int:
+    region = place.buffer.region
+    return 1 if region is Region.BLOCK else place.buffer.size if region is Region.ARRAY else 0

@@ -1,0 +1,82 @@
+"""The kernel that moves one element at a time: rows in and out of a block, gathers and scatters."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from graphnn.runtime.native.assembler import Assembler, Operand, Slot
+from graphnn.runtime.native.geometry import Geometry, row_stride
+from graphnn.runtime.native.places import Move, axes_of, coalesced
+
+
+class Moves(NamedTuple):
+    """Its record holds the loops' lengths; each place's anchor and strides; and the table's size and stride."""
+
+    kind: str
+    depth: int
+    sweeps: bool
+
+    def write(self, code: Assembler) -> None:
+        sizes = code.words(self.depth) + ([code.read("%frame", Slot.COUNT)] if self.sweeps else [])
+        places = [(anchored(code), code.words(len(sizes))) for _ in range(2 if "copy" in self.kind else 3)]
+        size, stride = code.words(2)
+        if self.kind == "copy of a column":
+            whole = [
+                ("ptr", places[0][0]),
+                ("ptr", places[1][0]),
+                ("i64", code.times(sizes[0], 8)),
+                ("i1", 0),
+            ]
+            code.do(code.intrinsic("void", "memcpy.p0.p0.i64", *whole))
+            code.jump()
+            return
+        with ExitStack() as nest:
+            indices = [nest.enter_context(code.loop(length)) for length in sizes]
+            addresses = []
+            for address, strides in places:
+                for index, step in zip(indices, strides, strict=True):
+                    address = code.at(address, code.times(index, step))
+                addresses.append(address)
+            target, source, *index_address = addresses
+            if index_address:
+                offset = code.times(_clamped(code, code.read(index_address[0], 0, "double"), size), stride)
+                source, target = (
+                    (code.at(source, offset), target)
+                    if self.kind == "gather"
+                    else (source, code.at(target, offset))
+                )
+            value = code.read(source, 0, "double")
+            if self.kind == "scatter":
+                value = code.let(f"fadd double {code.read(target, 0, 'double')}, {value}")
+            code.write(target, 0, value, "double")
+        code.jump()
+
+
+def anchored(code: Assembler) -> str:
+    """The address that the record's next three words describe: see `Geometry.anchor`."""
+    slot, start, per_row = code.words(3)
+    offset = code.plus(start, code.times(code.read("%frame", Slot.FIRST), per_row))
+    return code.at(code.read("%frame", slot, "ptr"), offset)
+
+
+def _clamped(code: Assembler, index: str, size: Operand) -> str:
+    """An index that is safe whatever the data. The runtime reports a bad one afterwards."""
+    below = code.let(f"fcmp olt double {index}, {code.pure(f'sitofp i64 {size} to double')}")
+    inside = code.let(f"and i1 {below}, {code.let(f'fcmp oge double {index}, 0.0')}")
+    return code.let(f"fptosi double {code.let(f'select i1 {inside}, double {index}, double 0.0')} to i64")
+
+
+def describe(move: Move, geometry: Geometry, sweeps: bool) -> tuple[Moves, list[int]]:
+    places = [move.target, *move.operands]
+    axes = coalesced(axes_of(places))
+    words = [size for size, _ in axes]
+    for number, place in enumerate(places):
+        words += geometry.anchor(place)
+        words += [strides[number] * geometry.scale(place) for _, strides in axes] + [
+            row_stride(place)
+        ] * sweeps
+    table = places[1 if move.kind == "gather" else 0]
+    column = move.kind == "copy" and not axes and all(row_stride(place) == 1 for place in places)
+    kind = "copy of a column" if column else move.kind
+    return Moves(kind, len(axes), sweeps), [*words, move.size, move.stride * geometry.scale(table)]

@@ -1,0 +1,256 @@
+"""What each node of a program does to memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from graphnn.graph import Array, Constant, Node, Op, Shape
+from graphnn.ops.arithmetic import multiply, positive
+from graphnn.ops.arrange import embedded, joined, part_spans, reshaped, sliced
+from graphnn.ops.indexing import gather, scatter
+from graphnn.ops.kinds import Linear
+from graphnn.ops.products import contract
+from graphnn.ops.reductions import largest, summed
+from graphnn.ops.rows import ROW_COUNT
+from graphnn.rewrite.totals import Total, total_of_products, total_of_rows, total_of_scatters
+from graphnn.runtime.native.places import (
+    Apply,
+    Buffer,
+    InPython,
+    Mode,
+    Move,
+    Place,
+    Product,
+    Region,
+    Step,
+    whole,
+)
+from graphnn.runtime.native.products import suits_blas
+from graphnn.runtime.native.vectors import code_length
+from graphnn.runtime.program import Program, Stage, work_of
+
+ALIGNMENT = 8
+"""Arrays start on a cache line."""
+
+
+class Section(NamedTuple):
+    """The steps of one stage. A sweep leaves `totals` floats at `offset`, the first `lanes` of them by vector."""
+
+    group: int | None
+    steps: list[Step]
+    work: float = 0
+    offset: int = 0
+    lanes: int = 0
+    totals: int = 0
+
+
+class Steps:
+    """Shared memory starts with what Python writes and reads: packs, row counts, constants and results."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.reserved = 0
+        self._places: dict[Node, Place] = {}
+        self._steps: list[Step] = []
+        self.packs = [self._reserve_leaves(pack) for pack in program.packs]
+        counts = [node for node in program.leaves if node.op is ROW_COUNT]
+        self.counts = [(self._reserve_leaves([node]).start, node.settings["group"]) for node in counts]
+        self.constants: list[tuple[slice, Array | float]] = []
+        for node in program.leaves:
+            if isinstance(node, Constant):
+                self._places[node] = self._constant(node.value, node.shape)
+        self._zero, self._lowest = self._constant(0.0), self._constant(-math.inf)
+
+        # Anything not finite, times 0 and added up, is NaN: so one float at `verdict` speaks for all results.
+        self._results = self._end_to_end(program.shared_outputs)
+        start = self._results[0].buffer.offset if self._results else self.reserved
+        self.results = slice(start, self.reserved)
+        self._result_of = dict(zip(program.shared_outputs, self._results, strict=True))
+        self._verdicts: list[Place] = []
+        self._unwritten = dict(enumerate(program.row_outputs, len(program.many)))
+        self.sections = [
+            self._shared(stage) if stage.group is None else self._sweep(stage) for stage in program.stages
+        ]
+        self.sections += self._closing_sections()
+
+    def _reserve(self, size: int, aligned: bool) -> int:
+        start = -(-self.reserved // ALIGNMENT) * ALIGNMENT if aligned else self.reserved
+        self.reserved = start + size
+        return start
+
+    def _end_to_end(self, nodes: Sequence[Node]) -> list[Place]:
+        self._reserve(0, aligned=True)
+        return [whole(Buffer(Region.SHARED, n.size, self._reserve(n.size, False)), n.shape) for n in nodes]
+
+    def _reserve_leaves(self, nodes: Sequence[Node]) -> slice:
+        self._places.update(zip(nodes, self._end_to_end(nodes), strict=True))
+        return slice(self.reserved - sum(node.size for node in nodes), self.reserved)
+
+    def _constant(self, value: Any, shape: Shape = ()) -> Place:
+        size = math.prod(shape)
+        buffer = Buffer(Region.SHARED, size, self._reserve(size, aligned=size > 1))
+        buffer.literal = None if shape else float(value)
+        self.constants.append((slice(buffer.offset, self.reserved), value.ravel() if shape else value))
+        return whole(buffer, shape)
+
+    def _shared(self, stage: Stage) -> Section:
+        self._steps = []
+        for node in stage.nodes:
+            self._places[node] = self._compute(node, Region.SHARED)
+        return Section(None, self._steps)
+
+    def _closing_sections(self) -> list[Section]:
+        self._steps = copies = []
+        for node, result in zip(self._program.shared_outputs, self._results, strict=True):
+            if self._places[node] is not result:
+                self._apply(result, positive, [self._places[node]])
+        size = self.results.stop - self.results.start
+        self.verdict = self._reserve(1, aligned=True)
+        verdict = whole(Buffer(Region.SHARED, 1, self.verdict), ())
+        self._steps = checks = []
+        self._apply(verdict, positive, [self._zero])
+        for place in (whole(Buffer(Region.SHARED, size, self.results.start), (size,)), *self._verdicts):
+            self._apply(verdict.stretched(place.shape), multiply, [place, self._zero], Mode.ADD)
+        return [Section(None, copies), Section(None, checks)]
+
+    def _sweep(self, stage: Stage) -> Section:
+        self._steps = []
+        self._loaded: dict[Place, Place] = {}
+        for array, node in enumerate(self._program.many):
+            self._places[node] = self._callers_array(array, node)
+        targets: dict[Node | None, Place] = {None: whole(Buffer(Region.LANES, 1), ())}
+        outputs = [
+            (array, n) for array, n in self._unwritten.items() if self._program.group[n] == stage.group
+        ]
+        wanted: dict[Node, list[int]] = {}
+        for array, node in outputs:
+            wanted.setdefault(node, []).append(array)
+        for node in stage.nodes:
+            if isinstance(node.op, Total):
+                targets[node] = self._total(node)
+            elif node.predecessors:
+                self._places[node] = self._compute(node, Region.BLOCK)
+            for array in wanted.get(node, ()):
+                place = self._in_block(self._places[node])
+                self._move(Move(self._callers_array(array, node), [place], "copy"))
+                self._apply(targets[None].stretched(place.shape), multiply, [place, self._zero], Mode.ADD)
+                del self._unwritten[array]
+
+        offset, size, lanes = self._reserve(0, aligned=True), 0, 0
+        for total, target in sorted(targets.items(), key=lambda item: item[1].buffer.region):
+            buffer = target.buffer
+            buffer.offset, size = size, size + buffer.size
+            lanes = size if buffer.region is Region.LANES else lanes
+            result = whole(
+                Buffer(Region.SHARED, buffer.size, self._reserve(buffer.size, False)), target.shape
+            )
+            if total is not None:
+                self._places[total] = result
+            elif wanted:
+                self._verdicts.append(result)
+        return Section(stage.group, self._steps, work_of(stage.nodes), offset, lanes, size)
+
+    def _callers_array(self, array: int, node: Node) -> Place:
+        buffer = Buffer(Region.ARRAY, node.size, 0)
+        buffer.array = array
+        return whole(buffer, node.shape)
+
+    def _in_block(self, place: Place) -> Place:
+        """BLAS reads a caller's rows where they lie; for anything else they are first brought into the block."""
+        if place.buffer.region is not Region.ARRAY:
+            return place
+        source = whole(place.buffer, (place.buffer.size,))
+        if source not in self._loaded:
+            self._loaded[source] = whole(Buffer(Region.BLOCK, place.buffer.size), source.shape)
+            self._move(Move(self._loaded[source], [source], "copy"))
+        return place._replace(buffer=self._loaded[source].buffer)
+
+    def _apply(self, target: Place, op: Op, operands: Sequence[Place], mode: Mode = Mode.STORE) -> None:
+        shape = target.shape
+        if 0 not in shape:
+            self._steps.append(
+                Apply(target, [self._in_block(x).stretched(shape) for x in operands], op, mode)
+            )
+
+    def _move(self, move: Move) -> None:
+        if 0 not in move.target.shape:
+            self._steps.append(move)
+
+    def _compute(self, node: Node, region: Region) -> Place:
+        op, operands = node.op, [self._places[operand] for operand in node.predecessors]
+        if op is reshaped and (view := operands[0].reshaped(node.shape)):
+            return view
+        if op is not reshaped and isinstance(op, Linear) and op.view:
+            return operands[0].viewed(op, dict(node.settings))
+        target = self._result_of.get(node) or whole(Buffer(region, node.size), node.shape)
+        if code_length(op) is not None:
+            self._apply(target, op, operands)
+        elif op is reshaped:
+            self._apply(whole(target.buffer, operands[0].shape), positive, operands)
+        elif op is joined:
+            for position, part in enumerate(operands):
+                self._apply(target.viewed(sliced, {"spans": part_spans(node, position)}), positive, [part])
+        elif op is embedded:
+            if node.predecessors[0].size < node.size:
+                self._apply(target, positive, [self._zero])
+            self._apply(target.viewed(sliced, {"spans": node.settings["spans"]}), positive, operands)
+        elif op is summed or op is largest:
+            self._apply(target, positive, [self._zero if op is summed else self._lowest])
+            sizes = enumerate(operands[0].shape, -len(operands[0].shape))
+            kept = whole(target.buffer, tuple(1 if axis in node.settings["axes"] else n for axis, n in sizes))
+            self._apply(
+                kept.stretched(operands[0].shape), positive, operands, Mode.ADD if op is summed else Mode.MAX
+            )
+        elif op is contract:
+            places = _in_one_loop(node, target, operands)
+            if suits_blas(places):
+                self._steps.append(Product(places[0], places[1:]))
+            else:
+                self._apply(target, positive, [self._zero])
+                self._apply(places[0], multiply, places[1:], Mode.ADD)
+        elif op is gather and node.predecessors[0].size:
+            self._indexed("gather", operands[0], target, operands[1])
+        elif op is scatter:
+            self._apply(target, positive, [self._zero])
+            self._indexed("scatter", target, *operands)
+        elif node.size:
+            self._steps.append(InPython(target, [self._in_block(operand) for operand in operands], node))
+        return target
+
+    def _total(self, node: Node) -> Place:
+        operands = [self._places[operand] for operand in node.predecessors]
+        target = whole(Buffer(Region.TOTALS, node.size), node.shape)
+        if node.op is total_of_scatters:
+            self._indexed("scatter", target, *operands)
+            return target
+        places = _in_one_loop(node, target, operands) if node.op is total_of_products else [target, *operands]
+        if node.op is total_of_products and suits_blas(places):
+            self._steps.append(Product(places[0], places[1:]))
+        else:
+            target.buffer.region = Region.LANES
+            self._apply(places[0], positive if node.op is total_of_rows else multiply, places[1:], Mode.ADD)
+        return target
+
+    def _indexed(self, kind: str, table: Place, values: Place, indices: Place) -> None:
+        """Move `values` from or to the elements at `indices` along the last axis of `table`."""
+        if not table.shape[-1]:
+            return
+        shape = (*(values if kind == "gather" else table).shape[:-1], indices.shape[-1])
+        start = table._replace(shape=(*table.shape[:-1], 1)).stretched(shape)
+        start = start._replace(strides=(*start.strides[:-1], 0))
+        values, indices = values.stretched(shape), indices.stretched(shape)
+        target, source = (values, start) if kind == "gather" else (start, values)
+        self._move(Move(target, [source, indices], kind, table.shape[-1], table.strides[-1]))
+
+
+def _in_one_loop(contraction: Node, target: Place, operands: Sequence[Place]) -> list[Place]:
+    """The target and the operands within one loop over all labels, those of the target innermost."""
+    a, b, result = contraction.settings["subscripts"]
+    sizes = dict(zip(a + b, operands[0].shape + operands[1].shape, strict=True))
+    loops = {label: sizes[label] for label in (*(n for n in a if n not in result), *result)}
+    return [
+        place.labelled(labels, loops)
+        for place, labels in zip((target, *operands), (result, a, b), strict=True)
+    ]

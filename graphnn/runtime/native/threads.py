@@ -1,0 +1,139 @@
+"""Long sweeps: fixed chunks, added up in a fixed order, whichever thread computed each."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable
+from queue import SimpleQueue
+
+import numpy as np
+
+from graphnn.graph import Array
+from graphnn.runtime.native.assembler import Slot
+from graphnn.runtime.native.control import Job
+from graphnn.runtime.native.memory import Frame, Workspace
+from graphnn.runtime.native.steps import ALIGNMENT, Section
+from graphnn.runtime.summation import PairwiseSum
+
+# Work is in counted nanoseconds.
+_CHUNK_WORK = 10_000
+_CHUNK_WORK_PER_TOTAL = 8
+_THREAD_WORK = 50_000
+"""What a thread must get to be worth waking."""
+_JOB_WORK = 50_000_000
+"""Python sees Ctrl-C between jobs."""
+_JOB_FLOATS = 1 << 18
+_ACCURATE_ROWS = 2048
+"""Within a chunk, totals are added in sequence, so longer chunks would lose accuracy."""
+_CANCELLED = 1 << 40
+
+
+def chunk_rows(section: Section, height: int) -> int:
+    """Enough rows to pay for a chunk's own totals."""
+    rows = (_CHUNK_WORK + _CHUNK_WORK_PER_TOTAL * section.totals) / max(section.work, 0.1)
+    return height * math.ceil(min(rows, max(_ACCURATE_ROWS, section.totals / 8)) / height)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Pool:
+    """Unlike a ThreadPoolExecutor, it hands over a task in about a microsecond, and survives a fork."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._size = 0
+
+    def run(self, task: Callable[[], None], copies: int) -> None:
+        while self._size < copies:
+            self._size += 1
+            threading.Thread(target=self._serve, name="graphnn", daemon=True).start()
+        for _ in range(copies):
+            self._tasks.put(task)
+
+    def _serve(self) -> None:
+        while True:
+            self._tasks.get()()
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.reset)
+
+
+class Sweeper:
+    """Runs the long sweeps of one encoded program."""
+
+    def __init__(self, new_frame: Callable[[], Frame], threads: int) -> None:
+        self._new_frame = new_frame
+        self._threads = threads
+        self._frames: list[Frame] = []
+
+    def sweep(self, section: Section, claim: int, rows: int, workspace: Workspace, arrays: object) -> None:
+        """Leave the section's totals in shared memory. `arrays` is whatever the threads must keep alive."""
+        length = chunk_rows(section, workspace.frame.code.geometry.height)
+        stride = section.totals + -section.totals % ALIGNMENT
+        chunks = max(4, min(_JOB_FLOATS // stride, int(_JOB_WORK / (length * max(section.work, 0.1)))))
+        subtotals, address = workspace.subtotals(min(chunks, -(-rows // length)), stride)
+        total = PairwiseSum((stride,))
+        for first in range(0, rows, chunks * length):
+            stop = min(rows, first + chunks * length)
+            count = -(-(stop - first) // length)
+            job = np.array([0, 0, count, first, length, stop, address, stride], np.int64)
+            helpers = min(self._threads, count, int((stop - first) * section.work / _THREAD_WORK)) - 1
+            self._run(job, claim, helpers, workspace, arrays)
+            with np.errstate(all="ignore"):
+                total.add(
+                    _pairwise(subtotals[:count]) if stop == rows else _pairwise(subtotals[:count]).copy()
+                )
+                if stop == rows:
+                    workspace.shared[section.offset :][: section.totals] = total.result()[: section.totals]
+
+    def _run(self, job: np.ndarray, claim: int, helpers: int, workspace: Workspace, arrays: object) -> None:
+        own, failures = workspace.frame, list[BaseException]()
+        own.words[Slot.JOB] = address = job.ctypes.data
+        words = own.words.copy()
+
+        def work(frame: Frame) -> None:
+            try:
+                frame.resume(frame.code.enter(claim, frame.address), workspace.shared)
+            except BaseException as failure:
+                failures.append(failure)
+                job[Job.CLAIMED] = _CANCELLED
+
+        def help_out(keep_alive: object = arrays) -> None:
+            # A helper that wakes too late finds no chunk left, and touches nothing but the job and its frame.
+            try:
+                frame = self._frames.pop()
+            except IndexError:
+                frame = self._new_frame()
+            frame.words[:] = words
+            frame.words[Slot.BLOCK] = frame.block_address
+            work(frame)
+            self._frames.append(frame)
+
+        if helpers > 0:
+            _pool.run(help_out, helpers)
+        work(own)
+        while not failures and helpers > 0 and not own.code.wait(address, None):
+            time.sleep(1e-5)
+        if failures:
+            raise failures[0]
+
+
+def _pairwise(rows: Array) -> Array:
+    """The sum of the rows, which are overwritten."""
+    count = len(rows)
+    while count > 1:
+        half = count // 2
+        rows[:half] += rows[count - half : count]
+        count -= half
+    first: Array = rows[0]
+    return first
