@@ -1,5 +1,6 @@
 """What a graph is: nodes, operations, walks and substitution."""
 
+from graphnn.graph import pickling
 from graphnn.graph.compose import Composition, compose
 from graphnn.graph.graph import Graph, HasError, error_node
 from graphnn.graph.leaves import Constant, Input, Parameter, Placeholder, as_node, constant, scalar_of
@@ -26,6 +27,7 @@ __all__ = [
     "compose",
     "constant",
     "error_node",
+    "pickling",
     "scalar_of",
     "substitute",
     "upstream",

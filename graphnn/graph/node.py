@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from itertools import count
 from types import MappingProxyType
@@ -155,6 +156,15 @@ class Node(_Fields):
     def __rrshift__(self, first: Callable[..., Any]) -> Any:
         return graphnn.compose(first, self)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return graphnn.graph.pickling.reduce_node(self)
+
+    def __copy__(self) -> Node:
+        return graphnn.graph.pickling.shallow_copy(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Node:
+        return graphnn.graph.pickling.deep_copy(self, memo)
+
     def __setattr__(self, field: str, value: object) -> None:
         if field not in ("name", "value", "_value", "_function"):
             raise AttributeError(
@@ -192,6 +202,22 @@ class Node(_Fields):
 
 _Kind = TypeVar("_Kind", bound=Node)
 _serials = count()
+_reserving = threading.Lock()
+
+
+def reserve_serials(size: int) -> range:
+    """Serial numbers after those of all nodes so far, and before those of all nodes to come."""
+    global _serials
+    with _reserving:
+        # Other threads may still draw a few from the old count, so the range starts well clear of it.
+        start = next(_serials) + size
+        _serials = count(start + size)
+    return range(start, start + size)
+
+
+def built_in_operations() -> Mapping[str, Op]:
+    """The table by which pickles name operations."""
+    return graphnn.ops.OPERATIONS
 
 
 def make_node(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, overload
+from typing import Any, Self, SupportsIndex, overload
 
 import graphnn.graph as graph
 from graphnn.graph.node import NO_SETTINGS, Node, Settings, Shape, make_node
@@ -52,6 +52,15 @@ class Op:
 
     def __rrshift__(self, first: Callable[..., Any]) -> Any:
         return graph.compose(first, self)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return graph.pickling.reduce_operation(self) or super().__reduce_ex__(protocol)
+
+    def __deepcopy__(self, memo: object = None) -> Self:
+        """An operation never changes, so copies of a graph share it, as they would a function."""
+        return self
+
+    __copy__ = __deepcopy__
 
     def __repr__(self) -> str:
         return f"<operation {self.name}>"
