@@ -25,9 +25,7 @@ class NotFiniteWarning(RuntimeWarning):
 
 
 class Replay:
-    def __init__(
-        self, program: Program, outputs: Sequence[Node], packs: Sequence[object], rows: Rows
-    ) -> None:
+    def __init__(self, program: Program, outputs: Sequence[Node], packs: Sequence[Any], rows: Rows) -> None:
         self._program, self._outputs, self._packs, self._rows = program, outputs, packs, rows
         self._executor = NumPyExecutor(program)
 
@@ -121,9 +119,12 @@ class Replay:
     def _outermost(self, node: Node) -> Node:
         """The user's composite whose definition holds `node`, or else the node itself."""
         for composite in upstream(self._outputs):
-            if composite.definition is not None and composite.serial > node.serial:
-                if node in _inside(composite):
-                    return composite
+            if (
+                composite.definition is not None
+                and composite.serial > node.serial
+                and node in _inside(composite)
+            ):
+                return composite
         return node
 
     def _operand_values(self, node: Node, row: int | None) -> list[Array]:

@@ -76,6 +76,10 @@ class Function:
             return results[0]
         return self._container(results) if self._keys is None else dict(zip(self._keys, results, strict=True))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Machine code stays behind, and is made again on the first call."""
+        return vars(self) | {"_layouts": {}, "_latest": None}
+
     def __repr__(self) -> str:
         names = ", ".join(str(node.name) for node in self.graph.inputs[:8])
         return f"<compiled function of ({names}): {len(self.graph):,} nodes, on {self.backend!r}>"

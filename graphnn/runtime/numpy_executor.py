@@ -44,7 +44,7 @@ class NumPyExecutor:
             self._spent.insert(0, _last_uses(stage, kept))
             kept.update(n for node in stage.nodes for n in node.predecessors if n not in program.group)
 
-    def run(self, packs: Sequence[object], rows: Rows) -> tuple[Array, list[Array], bool]:
+    def run(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
         program = self.program
         row_results = [np.empty((rows.counts[program.group[n]], *n.shape)) for n in program.row_outputs]
         values = self.shared_values(packs, rows, row_results, forget=True)
@@ -52,7 +52,7 @@ class NumPyExecutor:
         return shared, row_results, all(np.isfinite(result).all() for result in (shared, *row_results))
 
     def shared_values(
-        self, packs: Sequence[object], rows: Rows, row_results: Sequence[Array] = (), forget: bool = False
+        self, packs: Sequence[Any], rows: Rows, row_results: Sequence[Array] = (), forget: bool = False
     ) -> Values:
         """Run all stages, filling `row_results` if given, and return what is shared by all rows."""
         values = self._constants.copy()

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class _Runner:
         self.run = self._count_and_run if backend == "auto" and _has_llvm() else self._start
         self._spent = 0.0
 
-    def _start(self, packs: Sequence[object], rows: Rows) -> tuple[Array, list[Array], bool]:
+    def _start(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
         self.run = self._prepared().run
         return self.run(packs, rows)
 
@@ -67,7 +67,7 @@ class _Runner:
 
         return NativeExecutor(self.program, fuse=self.backend == "compiled", threads=self._threads)
 
-    def _count_and_run(self, packs: Sequence[object], rows: Rows) -> tuple[Array, list[Array], bool]:
+    def _count_and_run(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
         work = 0.0
         for group, per_row in self._work:
             work += per_row if group is None else per_row * rows.counts[group]
@@ -116,7 +116,7 @@ class Plan:
             self._masked = _Runner(Program(lowered, plain.packs, plain.many), self._backend, self._threads)
         return self._masked
 
-    def run(self, packs: Sequence[object], rows: Rows, warn: bool) -> Results:
+    def run(self, packs: Sequence[Any], rows: Rows, warn: bool) -> Results:
         runner = self.plain
         if not self._calls_with_masks:
             shared, by_row, finite = runner.run(packs, rows)

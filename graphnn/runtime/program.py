@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from itertools import count
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from graphnn.graph import Array, Node, upstream
 from graphnn.ops.products import contract
@@ -37,7 +37,7 @@ NO_ROWS = Rows(())
 
 
 class Executor(Protocol):
-    def run(self, packs: Sequence[object], rows: Rows) -> tuple[Array, list[Array], bool]:
+    def run(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
         """The results, which the caller owns, and whether all are finite."""
 
 

@@ -88,7 +88,7 @@ def open_chunk(code: Assembler, width: int) -> None:
         ("%block", code.times(lanes, width)),
         (code.read("%frame", Slot.TOTALS, "ptr"), totals),
     ):
-        arguments = [("ptr", memory), ("i8", 0), ("i64", code.times(floats, 8)), ("i1", 0)]
+        arguments = (("ptr", memory), ("i8", 0), ("i64", code.times(floats, 8)), ("i1", 0))
         code.do(code.intrinsic("void", "memset.p0.i64", *arguments))
     code.write("%frame", Slot.COUNT, 0)
     code.jump(to_next_block)

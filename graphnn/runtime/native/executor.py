@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class NativeExecutor:
             height //= 2
         return height
 
-    def run(self, packs: Sequence[object], rows: Rows) -> tuple[Array, list[Array], bool]:
+    def run(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
         latest = self._latest
         if latest is None or latest[0] != rows.token:
             latest = self._latest = (rows.token, self._machine_for(max(rows.counts, default=0)))
@@ -103,7 +104,7 @@ class _Machine:
             for step in section.steps
         )
 
-    def run(self, packs: Sequence[object], rows: Rows) -> tuple[Array, list[Array], bool]:
+    def run(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
         try:
             workspace = self._idle.pop()
         except IndexError:

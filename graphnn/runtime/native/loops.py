@@ -50,7 +50,7 @@ def describe(
     """The kernel for these steps, and the words of its record."""
     numbers: dict[Place, int] = {}
     results: dict[Place, int] = {}
-    statements = []
+    statements: list[Statement] = []
     for step in steps:
         operands: list[int | str] = []
         for place in step.operands:

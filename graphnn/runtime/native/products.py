@@ -138,7 +138,7 @@ def would_thread(product: Product, rows: int) -> bool:
 
 @cache
 def _dgemm() -> int:
-    from scipy.linalg import cython_blas  # type: ignore[attr-defined]
+    from scipy.linalg import cython_blas
 
     capsule = cython_blas.__pyx_capi__["dgemm"]
     name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))

@@ -102,18 +102,18 @@ class Steps:
         return Section(None, self._steps)
 
     def _closing_sections(self) -> list[Section]:
-        self._steps = copies = []
+        self._steps = []
         for node, result in zip(self._program.shared_outputs, self._results, strict=True):
             if self._places[node] is not result:
                 self._apply(result, positive, [self._places[node]])
         size = self.results.stop - self.results.start
         self.verdict = self._reserve(1, aligned=True)
         verdict = whole(Buffer(Region.SHARED, 1, self.verdict), ())
-        self._steps = checks = []
+        copies, self._steps = self._steps, []
         self._apply(verdict, positive, [self._zero])
         for place in (whole(Buffer(Region.SHARED, size, self.results.start), (size,)), *self._verdicts):
             self._apply(verdict.stretched(place.shape), multiply, [place, self._zero], Mode.ADD)
-        return [Section(None, copies), Section(None, checks)]
+        return [Section(None, copies), Section(None, self._steps)]
 
     def _sweep(self, stage: Stage) -> Section:
         self._steps = []

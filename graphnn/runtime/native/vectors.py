@@ -88,7 +88,7 @@ def code_length(op: Op) -> int | None:
 @cache
 def _c_function(name: str) -> int | None:
     library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
-    return ctypes.cast(getattr(library, name, None), ctypes.c_void_p).value
+    return ctypes.cast(library[name], ctypes.c_void_p).value if hasattr(library, name) else None
 
 
 class Value(NamedTuple):
