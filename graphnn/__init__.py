@@ -6,13 +6,17 @@ from typing import TYPE_CHECKING, Any
 from graphnn import ops, runtime
 from graphnn.calculus import grad, hessian, hvp, jacobian, jvp, second
 from graphnn.graph import Graph, Input, Node, Parameter, compose, constant
+from graphnn.ops import fuzzy
 from graphnn.ops.activations import logistic, relu, softplus
+from graphnn.ops.assembly import array, assign
 from graphnn.ops.exponential import exp, log, tanh
 from graphnn.ops.kinds import Elementwise
 from graphnn.ops.logic import where
 from graphnn.ops.markers import stop_gradient
-from graphnn.ops.neurons import error, weighted_sum
+from graphnn.ops.neurons import error, weighted_product, weighted_sum
+from graphnn.ops.piecewise import cases
 from graphnn.ops.rows import average, total
+from graphnn.ops.softmax import cross_entropy, log_softmax, logsumexp, softmax
 from graphnn.runtime import NotFiniteWarning, compile, trace
 
 if TYPE_CHECKING:
@@ -52,11 +56,15 @@ __all__ = [
     "NotFiniteWarning",
     "Objective",
     "Parameter",
+    "array",
+    "assign",
     "average",
+    "cases",
     "check",
     "compile",
     "compose",
     "constant",
+    "cross_entropy",
     "draw",
     "error",
     "exp",
@@ -64,6 +72,7 @@ __all__ = [
     "fit",
     "formula",
     "from_sympy",
+    "fuzzy",
     "grad",
     "hessian",
     "hvp",
@@ -72,19 +81,23 @@ __all__ = [
     "latex",
     "load",
     "log",
+    "log_softmax",
     "logistic",
+    "logsumexp",
     "ops",
     "plot",
     "relu",
     "runtime",
     "save",
     "second",
+    "softmax",
     "softplus",
     "stop_gradient",
     "tanh",
     "to_sympy",
     "total",
     "trace",
+    "weighted_product",
     "weighted_sum",
     "where",
 ]

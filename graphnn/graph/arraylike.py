@@ -27,7 +27,7 @@ def _unary(name: str) -> Callable[[Any], Node]:
 
 def _method(name: str) -> Callable[..., Node]:
     def method(self: Any, *args: Any, **kwargs: Any) -> Node:
-        return graphnn.ops.NUMPY[name](self, *args, **kwargs)
+        return graphnn.ops.call(name, (self, *args), kwargs)
 
     method.__name__, method.__doc__ = name, f"Like `numpy.{name}`, within one row."
     return method
@@ -57,12 +57,34 @@ class ArrayLike:
     __neg__, __pos__ = _unary("negative"), _unary("positive")
     __abs__, __invert__ = _unary("absolute"), _unary("logical_not")
 
-    sum, max, min, dot = _method("sum"), _method("max"), _method("min"), _method("dot")
-    all, any, ravel = _method("all"), _method("any"), _method("ravel")
+    sum, prod, mean, var, std = (
+        _method("sum"),
+        _method("prod"),
+        _method("mean"),
+        _method("var"),
+        _method("std"),
+    )
+    max, min, argmax, argmin = _method("max"), _method("min"), _method("argmax"), _method("argmin")
+    all, any, cumsum, cumprod = _method("all"), _method("any"), _method("cumsum"), _method("cumprod")
+    dot, trace, diagonal, argsort = _method("dot"), _method("trace"), _method("diagonal"), _method("argsort")
+    ravel, flatten, squeeze = _method("ravel"), _method("ravel"), _method("squeeze")
+    swapaxes, repeat, take = _method("swapaxes"), _method("repeat"), _method("take")
+    clip, round, astype = _method("clip"), _method("round"), _method("astype")
+    copy, conj, conjugate = _method("copy"), _method("conjugate"), _method("conjugate")
+    __round__ = round
 
-    def reshape(self, *shape: Any) -> Node:
+    def __divmod__(self, other: Any) -> tuple[Node, Node]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Node, Node]:
+        return other // self, other % self
+
+    def sort(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("A node never changes once made. Use x = np.sort(x).")
+
+    def reshape(self, *shape: Any, **kwargs: Any) -> Node:
         """Like `numpy.reshape`, within one row."""
-        return graphnn.ops.NUMPY["reshape"](self, shape[0] if len(shape) == 1 else shape)
+        return graphnn.ops.call("reshape", (self, shape[0] if len(shape) == 1 else shape), kwargs)
 
     def transpose(self, *axes: Any) -> Node:
         """Like `numpy.transpose`, within one row."""
@@ -71,6 +93,14 @@ class ArrayLike:
     @property
     def T(self) -> Node:
         return self.transpose()
+
+    @property
+    def mT(self) -> Node:
+        return self.swapaxes(-1, -2)
+
+    @property
+    def real(self) -> Node:
+        return graphnn.ops.NUMPY["real"](self)
 
     def __getitem__(self, key: Any) -> Node:
         return graphnn.ops.subscript(self, key)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
 
@@ -10,6 +11,15 @@ import numpy as np
 from graphnn.graph import Node
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_HARMLESS: dict[str, tuple[object, ...]] = {
+    "dtype": (None, float, np.float64, np.dtype(float), "float", "float64"),
+    "order": (None, "C"),
+    "out": (None,),
+    "copy": (None, True, False),
+    "subok": (True, False),
+}
+"""Keywords, and the values with which they ask for what happens anyway."""
 
 
 class _Table(dict[str, Callable[..., Node]]):
@@ -34,13 +44,47 @@ def implements(*names: str) -> Callable[[_Function], _Function]:
     return register
 
 
+def call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Node:
+    """Answer for NumPy's function of this name."""
+    function = NUMPY[name]
+    if "out" in kwargs and kwargs["out"] is not None:
+        raise TypeError(f"{name} cannot write a node into an array (out=). Write a = a + x, not a += x.")
+    kwargs = {key: value for key, value in kwargs.items() if _matters(key, value)}
+    try:
+        return function(*args, **kwargs)
+    except TypeError:
+        signature = inspect.signature(function)
+        try:
+            signature.bind(*args, **kwargs)
+        except TypeError as mismatch:
+            raise TypeError(
+                f"graphnn does not support this call of {name} on nodes: {mismatch}. "
+                f"It takes ({', '.join(signature.parameters)})."
+            ) from None
+        raise
+
+
+def _matters(keyword: str, value: object) -> bool:
+    return keyword not in _HARMLESS or value not in _HARMLESS[keyword]
+
+
 def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Node:
-    name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-    if "out" in kwargs:
-        raise TypeError(f"{name} cannot write a node into an array. Write a = a + x in place of a += x.")
-    return NUMPY[name](*args, **kwargs)
+    if method == "outer":
+        left, right = args
+        return call(ufunc.__name__, [np.reshape(left, np.shape(left) + (1,) * np.ndim(right)), right], kwargs)
+    if method == "__call__":
+        return call(ufunc.__name__, args, kwargs)
+    return call(f"{ufunc.__name__}.{method}", args, {"axis": 0, **kwargs})
 
 
 def call_function(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Node:
-    name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
-    return NUMPY[name](*args, **kwargs)
+    return call(f"{function.__module__}.{function.__name__}".removeprefix("numpy."), args, kwargs)
+
+
+def plain(setting: Any) -> Any:
+    """A NumPy argument as a node's setting: numbers, text, None, and tuples of these."""
+    if isinstance(setting, Node):
+        raise TypeError(f"{setting.label} cannot give a count, an axis or a shape. Those are fixed numbers.")
+    if isinstance(setting, np.ndarray | np.generic):
+        setting = setting.tolist()
+    return tuple(map(plain, setting)) if isinstance(setting, list | tuple | range) else setting

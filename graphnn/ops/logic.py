@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from graphnn.ops.dispatch import NUMPY
 from graphnn.ops.kinds import Elementwise
 
 less = Elementwise("less", np.less, symbol="<", dtype=bool)
@@ -18,6 +19,15 @@ logical_or = Elementwise("logical_or", np.logical_or, symbol="∨", dtype=bool)
 logical_xor = Elementwise("logical_xor", np.logical_xor, symbol="⊻", dtype=bool)
 logical_not = Elementwise("logical_not", np.logical_not, lowered=lambda p: p == 0, symbol="¬", dtype=bool)
 
+# An array's own &, |, ^ and ~ ask for these.
+NUMPY.update(
+    bitwise_and=logical_and.link,
+    bitwise_or=logical_or.link,
+    bitwise_xor=logical_xor.link,
+    invert=logical_not.link,
+)
+
+isinf = Elementwise("isinf", np.isinf, lowered=lambda x: abs(x) == np.inf, dtype=bool)
 isnan = Elementwise("isnan", np.isnan, lowered=lambda x: x != x, dtype=bool)
 isfinite = Elementwise("isfinite", np.isfinite, lowered=lambda x: abs(x) < np.inf, dtype=bool)
 

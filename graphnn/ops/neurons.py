@@ -10,6 +10,7 @@ from graphnn.graph.op import computed_unless_nodes
 from graphnn.ops import reductions
 from graphnn.ops.kinds import Composite, misfit
 from graphnn.ops.products import matmul
+from graphnn.ops.statistics import prod
 
 
 def _weighted_sum(*operands: Node, terms: int | None) -> Node:
@@ -45,14 +46,46 @@ def weighted_sum(nodes: Any, weights: Any, bias: Any = 0) -> Any:
     offset = as_node(bias)
     offsets = [] if scalar_of(offset) == 0 and offset is not bias else [offset]
     if isinstance(nodes, list | tuple):
-        if len(nodes) != len(weights):
-            raise ValueError(
-                f"weighted_sum got {len(nodes)} nodes but {len(weights)} weights. Give one each."
-            )
+        _require_one_each("weighted_sum", nodes, weights)
         result = WEIGHTED_SUM.link(*nodes, *weights, *(offsets if nodes else [offset]), terms=len(nodes))
     else:
         result = WEIGHTED_SUM.link(nodes, weights, *offsets, terms=None)
     return computed_unless_nodes(result, [nodes, weights, bias])
+
+
+def _weighted_product(*operands: Node, terms: int | None) -> Node:
+    """The operands are the factors and then their weights. With `terms` None they are two arrays."""
+    if terms is not None:
+        powers = [node**weight for node, weight in zip(operands[:terms], operands[terms:], strict=True)]
+        return math.prod(powers[1:], start=powers[0])
+    nodes, weights = operands
+    if nodes.ndim != 1 or weights.ndim > 2 or weights.shape[:1] != nodes.shape:
+        raise misfit("weighted_product", operands, "Give a vector, and a weight or a row of weights for each")
+    return prod(nodes.reshape(nodes.shape + (1,) * (weights.ndim - 1)) ** weights, axis=0)
+
+
+WEIGHTED_PRODUCT = Composite("weighted_product", _weighted_product, symbol="Π")
+
+
+def weighted_product(nodes: Any, weights: Any) -> Any:
+    """Π oᵢ^wᵢ, as one node. The arguments are as for `weighted_sum`.
+
+    Examples
+    --------
+    >>> float(weighted_product([2, 9], [3, 0.5]))
+    24.0
+    """
+    if isinstance(nodes, list | tuple) and nodes:
+        _require_one_each("weighted_product", nodes, weights)
+        result = WEIGHTED_PRODUCT.link(*nodes, *weights, terms=len(nodes))
+    else:
+        result = WEIGHTED_PRODUCT.link(nodes, weights, terms=None)
+    return computed_unless_nodes(result, [nodes, weights])
+
+
+def _require_one_each(name: str, nodes: Any, weights: Any) -> None:
+    if len(nodes) != len(weights):
+        raise ValueError(f"{name} got {len(nodes)} nodes but {len(weights)} weights. Give one each.")
 
 
 def _error(estimate: Node, target: Node, power: float) -> Node:

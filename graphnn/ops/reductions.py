@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import builtins
+import math
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from graphnn.graph import Node, Shape, as_node
+from graphnn.graph import Constant, Node, Shape, as_node
 from graphnn.ops.arrange import broadcast_to, reshape
 from graphnn.ops.dispatch import implements
 from graphnn.ops.kinds import Composite, Linear, Primitive, misfit
-from graphnn.ops.logic import where
+from graphnn.ops.logic import isnan, where
 from graphnn.ops.markers import differentiated_as
 
 
@@ -48,7 +49,29 @@ largest = Primitive("largest", lambda x, axes: x.max(axes), _without)
 """The maximum, with no derivative."""
 
 
-@implements("sum")
+def count_along(x: Node, axes: Shape) -> int:
+    return math.prod(x.shape[axis] for axis in axes)
+
+
+def places(x: Node, axes: Shape) -> Constant:
+    """0, 1, 2, … along the axes taken together, in a shape that broadcasts against x."""
+    shape = [x.shape[axis] if axis in axes else 1 for axis in range(builtins.min(axes, default=0), 0)]
+    return Constant(np.arange(count_along(x, axes)).reshape(shape))
+
+
+def _largest(x: Node, axes: Shape) -> Node:
+    if not count_along(x, axes):
+        raise misfit("max or min", [x], "An empty axis has no extreme")
+    return largest(x, axes=axes)
+
+
+def first_largest(x: Node, axes: Shape) -> Node:
+    """The place of the first NaN, or else of the first maximum."""
+    wins = (x == with_axes_kept(_largest(x, axes), x, axes)) | isnan(x)
+    return 0 - largest(where(wins, -places(x, axes).value, -count_along(x, axes)), axes=axes)
+
+
+@implements("sum", "add.reduce")
 def sum(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
     x = as_node(a)
     axes = axes_of(x, axis)
@@ -65,9 +88,7 @@ def sum_to(x: Node, shape: Shape) -> Node:
 
 
 def _max(x: Node, axes: Shape) -> Node:
-    if builtins.any(x.shape[axis] == 0 for axis in axes):
-        raise misfit("max or min", [x], "An empty axis has no extreme")
-    peak = largest(x, axes=axes)
+    peak = _largest(x, axes)
     beaten = x < with_axes_kept(peak, x, axes)
     mean_of_ties = summed(where(beaten, 0, x), axes=axes) / summed(~beaten, axes=axes)
     return differentiated_as(peak, mean_of_ties)
@@ -77,29 +98,29 @@ greatest = Composite("max", _max)
 least = Composite("min", lambda x, axes: -_max(-x, axes))
 
 
-def reduction(op: Composite, a: Any, axis: Any, keepdims: bool) -> Node:
+def reduction(op: Composite, a: Any, axis: Any, keepdims: bool, **settings: Any) -> Node:
     """Apply a composite that takes `axes` with NumPy's `axis` and `keepdims` arguments."""
     x = as_node(a)
     axes = axes_of(x, axis)
-    result = op(x, axes=axes)
+    result = op(x, axes=axes, **settings)
     return with_axes_kept(result, x, axes) if keepdims else result
 
 
-@implements("max", "amax")
+@implements("max", "amax", "maximum.reduce")
 def max(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
     return reduction(greatest, a, axis, keepdims)
 
 
-@implements("min", "amin")
+@implements("min", "amin", "minimum.reduce")
 def min(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
     return reduction(least, a, axis, keepdims)
 
 
-@implements("any")
+@implements("any", "logical_or.reduce")
 def any(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
     return sum(as_node(a) != 0, axis, keepdims=keepdims) > 0
 
 
-@implements("all")
+@implements("all", "logical_and.reduce")
 def all(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
     return sum(as_node(a) == 0, axis, keepdims=keepdims) == 0
