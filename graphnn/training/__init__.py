@@ -1,0 +1,7 @@
+"""Minimising an error: the objective, the methods, and the one loop that runs them."""
+
+from graphnn.training.fit import fit
+from graphnn.training.objective import Objective
+from graphnn.training.result import History, Result
+
+__all__ = ["History", "Objective", "Result", "fit"]

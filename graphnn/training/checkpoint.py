@@ -1,0 +1,96 @@
+"""Checkpoints: all that a fit needs to go on from where it was, in one NumPy archive."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import time
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphnn.training.method import Method, Point, require_number
+from graphnn.training.result import History
+
+_FORMAT = "graphnn checkpoint 1"
+
+
+class Checkpoint:
+    def __init__(self, path: str | os.PathLike[str], every: float, settings: Mapping[str, Any]) -> None:
+        """A file is resumed only by a fit with the same `settings`."""
+        self._path = Path(path).expanduser().resolve()
+        self._every = require_number("checkpoint_every", every, 0)
+        self._settings = json.loads(json.dumps({"format": _FORMAT, **settings}, default=float))
+        self._due = -math.inf
+        if not self._path.parent.is_dir():
+            raise FileNotFoundError(f"The checkpoint's folder {self._path.parent} does not exist. Create it.")
+
+    def write_if_due(self, point: Point, history: History) -> None:
+        if time.monotonic() >= self._due:
+            self.write(point, history)
+
+    def write(self, point: Point, history: History) -> None:
+        """The file is replaced in one step, so a kill or a full disk leaves the last one whole."""
+        arrays = {f"memory.{name}": value for name, value in point.memory.items()}
+        arrays.update(settings=json.dumps(self._settings), x=point.x, errors=history.errors)
+        if history.vectors is not None:
+            arrays["vectors"] = history.vectors
+        partial = self._path.with_name(f"{self._path.name}.{os.getpid()}.partial")
+        try:
+            with partial.open("wb") as file:
+                np.savez(file, **arrays)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self._path)
+        finally:
+            partial.unlink(missing_ok=True)
+        self._due = time.monotonic() + self._every
+
+    def resume(self, method: Method, history: History) -> Point | None:
+        """The saved point, with the way there added to the history; None if there is no file yet."""
+        if not self._path.exists():
+            return None
+        try:
+            saved = self._read()
+            settings = dict(json.loads(str(saved["settings"])))
+            x, errors = saved["x"], saved["errors"].tolist()
+            error, vectors = errors[-1], saved.get("vectors", [x] * len(errors))
+        except (zipfile.BadZipFile, KeyError, IndexError, TypeError, ValueError, EOFError) as cause:
+            raise self._refusal(f"is damaged, or is not a checkpoint ({cause})") from cause
+        for name in (*self._settings, *settings):
+            if settings.get(name) != self._settings.get(name):
+                raise self._refusal(
+                    f"is from a fit with {name} {settings.get(name)!r:.80}, not {self._settings.get(name)!r:.80}"
+                )
+        point = method.at(x)
+        if not abs(point.error - error) <= 1e-6 * abs(error) + 1e-24 * abs(errors[0]):
+            raise self._refusal(
+                f"is from other data or another error: it records {error:.9g} where this gives {point.error:.9g}"
+            )
+        for past_error, vector in zip(errors, vectors, strict=True):
+            history.add(past_error, vector)
+        memory = {name[7:]: value[()] for name, value in saved.items() if name.startswith("memory.")}
+        return point._replace(error=error, memory=memory)
+
+    def _read(self) -> dict[str, Any]:
+        """The arrays are views of the bytes that the file really has, whatever sizes it declares."""
+        arrays = {}
+        with zipfile.ZipFile(self._path) as archive:
+            for member in archive.infolist():
+                if member.compress_type != zipfile.ZIP_STORED or member.flag_bits & 1:
+                    raise ValueError("it is compressed or encrypted")
+                with archive.open(member) as file:
+                    np.lib.format.read_magic(file)
+                    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+                    array = np.frombuffer(file.read(), dtype).reshape(shape).copy()
+                arrays[member.filename.removesuffix(".npy")] = array
+        return arrays
+
+    def _refusal(self, problem: str) -> ValueError:
+        return ValueError(
+            f"The checkpoint {self._path} {problem}. Delete it to start afresh, or name another file."
+        )

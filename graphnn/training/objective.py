@@ -1,0 +1,179 @@
+"""The total error and its derivatives, as functions of one flat vector."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from graphnn.calculus import grad, hessian, hvp, second
+from graphnn.calculus.derivatives import LARGEST_MATRIX
+from graphnn.graph import Array, Graph, HasError, Node, Nodes, Parameter, as_numbers, error_node
+from graphnn.ops.rows import total
+from graphnn.runtime import Backend
+from graphnn.runtime.feed import read_feed, require_inputs
+from graphnn.runtime.plan import require_backend
+from graphnn.training.flat import Flat, choose_parameters
+from graphnn.training.squares import Squares, find_squares
+from graphnn.training.totals import Data, LocalData, Totals
+
+_FLOAT = np.dtype(np.float64)
+
+
+class Objective:
+    """The total error as a function of one flat vector, as SciPy's optimisers want it.
+
+    No call but `assign` changes the parameters. Each kind of call is prepared when it is first made, and
+    warns of a NaN or an infinity in its result unless it is given `warn=False`.
+
+    Parameters
+    ----------
+    e
+        A node with one element, or a network. If it is per row, it is totalled.
+    data
+        The feed: a mapping, a DataFrame, or the value of the only input. Float64 arrays are not copied.
+    parameters
+        Those that make up the vector, in order; by default all, in order of creation. Arrays are in
+        C order, without the elements that are not trainable. Other parameters are read at each call.
+    backend, threads
+        As for `compile`.
+
+    Examples
+    --------
+    >>> import graphnn as gn
+    >>> from scipy.optimize import minimize
+    >>> x, w = gn.Input("x"), gn.Parameter("w", 0.0)
+    >>> objective = gn.Objective((w - x) ** 2, {"x": [1, 2, 6]})
+    >>> objective.value_and_grad(objective.x0)
+    (41.0, array([-18.]))
+    >>> objective.assign(minimize(objective.value_and_grad, objective.x0, jac=True).x)
+    >>> round(float(w.value), 6)
+    3.0
+    """
+
+    def __init__(
+        self,
+        e: Node | HasError,
+        data: Any = None,
+        parameters: Any = None,
+        backend: Backend = "auto",
+        threads: int | None = None,
+    ) -> None:
+        require_backend(backend, threads)
+        self.node = error_node(e)
+        """The error as it was given."""
+        if self.node.size != 1:
+            raise ValueError(
+                f"The error must be one number for each row, but {self.node.label} has shape "
+                f"{self.node.shape}. Reduce it with np.sum or gn.error."
+            )
+        scalar = self.node.reshape(()) if self.node.shape else self.node
+        self.total = total(scalar) if scalar.per_row else scalar
+        """The node that is minimised."""
+        self.graph = Graph(self.node)
+        self.feed = read_feed(self.graph, [data], {})
+        require_inputs(self.graph.inputs, self.feed)
+        self.flat = Flat(choose_parameters(self.graph, parameters, self.feed))
+        if not self.flat.size:
+            raise ValueError(
+                f"There is nothing to fit: {self.node.label} has no trainable parameter that is free to "
+                "change. Build it from gn.Parameter, and leave those out of the data."
+            )
+        self.parameters = Nodes(self.flat.parameters)
+        self.size = self.flat.size
+        """The length of the vector."""
+        self.data: Data = LocalData(self.feed, backend, threads)
+        self._backend = backend
+        self._bound: list[Totals] = []
+        self._plain_shape = None if self.flat.masked else (self.size,)
+        self._after_value = slice(1, 1 + self.size)
+
+    @property
+    def x0(self) -> Array:
+        """The parameters' current values."""
+        return self.flat.read()
+
+    @property
+    def backend(self) -> str:
+        """The fastest backend that any kind of call has reached, or the one that will run the first."""
+        reached = {self._backend, *(totals.backend for totals in self._bound)}
+        return next((name for name in ("compiled", "native") if name in reached), "numpy")
+
+    def value(self, p: Any, *, warn: bool = True) -> float:
+        """The error."""
+        return self._value(self._whole(p), warn)[0].item(0)
+
+    def value_and_grad(self, p: Any, *, warn: bool = True) -> tuple[float, Array]:
+        """The error and its gradient."""
+        if type(p) is not np.ndarray or p.dtype is not _FLOAT or p.shape != self._plain_shape:
+            p = self._whole(p)
+        results = self._value_and_grad(p, warn)[0]
+        return results.item(0), results[self._after_value]
+
+    def second(self, p: Any, *, warn: bool = True) -> Array:
+        """The exact diagonal of the Hessian."""
+        return self._second(self._whole(p), warn)[0][: self.size]
+
+    def hessp(self, p: Any, v: Any, *, warn: bool = True) -> Array:
+        """The Hessian times the vector `v`."""
+        return self._hessp(np.concatenate([self._whole(p), self._checked(v, "v")]), warn)[0][: self.size]
+
+    def hess(self, p: Any, *, warn: bool = True) -> Array:
+        """The Hessian, as a dense matrix."""
+        return self._hess(self._whole(p), warn)[0][: self.size**2].reshape(self.size, self.size)
+
+    def assign(self, p: Any) -> None:
+        """Give the parameters these values."""
+        self.flat.write(self._checked(p, "p"))
+
+    def bind(self, outputs: Sequence[Node], extra: Sequence[Node] = ()) -> Totals:
+        """Any totals, as a function of all elements of the parameters followed by the `extra` variables."""
+        self._bound.append(totals := self.data.bind(outputs, [*self.parameters, *extra]))
+        return totals
+
+    @cached_property
+    def squares(self) -> Squares | None:
+        """The error as a sum of squares, if it is one."""
+        return find_squares(self.total, self.flat, self.bind)
+
+    @cached_property
+    def _value(self) -> Totals:
+        return self.bind([self.total])
+
+    @cached_property
+    def _value_and_grad(self) -> Totals:
+        return self.bind([self.total, *grad(self.total, self.flat.targets)])
+
+    @cached_property
+    def _second(self) -> Totals:
+        return self.bind(second(self.total, self.flat.targets))
+
+    @cached_property
+    def _hessp(self) -> Totals:
+        vector = {target: Parameter("the vector v", np.zeros(target.shape)) for target in self.flat.targets}
+        return self.bind(list(hvp(self.total, vector).values()), list(vector.values()))
+
+    @cached_property
+    def _hess(self) -> Totals:
+        if self.size**2 > LARGEST_MATRIX:
+            raise ValueError(
+                f"A dense Hessian of {self.size:,} parameters takes {self.size**2 / 2**27:,.1f} GiB, and the "
+                f"limit is {LARGEST_MATRIX >> 27} GiB. Use .hessp for products with it, or .second for its diagonal."
+            )
+        return self.bind([hessian(self.total, self.flat.targets)])
+
+    def _whole(self, p: Any) -> Array:
+        return self.flat.whole(self._checked(p, "p"))
+
+    def _checked(self, vector: Any, name: str) -> Array:
+        numbers = as_numbers(vector, f"The vector {name}")
+        if numbers.shape != (self.size,):
+            raise ValueError(
+                f"The vector {name} must have shape ({self.size},), like .x0, but got {numbers.shape}."
+            )
+        return numbers
+
+    def __repr__(self) -> str:
+        return f"<Objective: {self.node.label} as a function of {self.size:,} numbers, on {self.backend!r}>"

@@ -1,0 +1,44 @@
+"""How large a change is large, for each parameter; and how small a change of the error is rounding."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from graphnn.graph import Array
+from graphnn.training.method import Point
+
+EPSILON = float(np.finfo(float).eps)
+TINY = 1e-290
+"""Below this, products underflow and lose their digits."""
+
+
+def typical_sizes(point: Point, diagonal: Array) -> Array:
+    """A parameter's scale is its own size, unless it only happens to be near zero.
+
+    That shows in the Hessian's `diagonal`: changing such a parameter by its own size does much less to the
+    error than the same does for the others. Its scale is then the change that does as much, up to 1.
+    """
+    size, sensitivity = abs(point.x), np.sqrt(abs(diagonal))
+    effects = np.sort((size * sensitivity)[size * sensitivity > 0])
+    gains = abs(point.gradient[sensitivity > 0]) / sensitivity[sensitivity > 0]
+    usual = effects[len(effects) // 2] if len(effects) else gains.max(initial=0)
+    reach = np.fmin(usual / sensitivity, 1) if usual else np.ones_like(size)
+    return np.maximum(size, np.maximum(reach, 1e-140))
+
+
+def damped(diagonal: Array, scale: Array) -> Array:
+    """|e″| + mean|e″|, with the mean taken in units of the parameters' scales. It is never zero."""
+    magnitude = abs(diagonal)
+    mean = float(np.mean(magnitude * scale**2))
+    return magnitude + (mean if mean > TINY else 1) / scale**2
+
+
+def rounding(point: Point, diagonal: Array) -> float:
+    """How far rounding may move the error: in its own last place, and in that of the values it compares."""
+    blur = EPSILON * float(abs(point.x) @ np.sqrt(abs(diagonal)))
+    size = abs(point.error)
+    return 4 * EPSILON * size + blur * (2 * size**0.5 + blur) + TINY
+
+
+def is_negligible(step: Array, point: Point) -> bool:
+    return bool((abs(step) <= 2 * EPSILON * abs(point.x)).all())

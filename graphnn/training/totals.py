@@ -1,0 +1,47 @@
+"""Where the rows are. Training sees them only through totals, so they may as well be on other machines."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from graphnn.graph import Array, Node
+from graphnn.runtime import Backend, Bound
+from graphnn.runtime.feed import checked, in_c_order
+from graphnn.runtime.program import Results
+
+
+class Totals(Protocol):
+    """Outputs without rows, as a function of their variables. Both are flat and end to end."""
+
+    @property
+    def backend(self) -> str: ...
+
+    def __call__(self, vector: Array, warn: bool = ..., /) -> Results: ...
+
+
+class Data(Protocol):
+    def bind(self, outputs: Sequence[Node], variables: Sequence[Node]) -> Totals:
+        """Parameters that are not among the variables are read at each call."""
+
+    def refuse_nan(self) -> None: ...
+
+
+class LocalData:
+    """Rows in this process's memory."""
+
+    def __init__(self, feed: Mapping[Node, Any], backend: Backend, threads: int | None) -> None:
+        self.values = {node: in_c_order(checked(node, value)) for node, value in feed.items()}
+        self.backend, self.threads = backend, threads
+
+    def bind(self, outputs: Sequence[Node], variables: Sequence[Node]) -> Totals:
+        return Bound(outputs, variables, self.values, self.backend, self.threads)
+
+    def refuse_nan(self) -> None:
+        for node, array in self.values.items():
+            # A minimum is NaN if any element is, and unlike isnan it needs no memory.
+            if array.size and np.isnan(array.min()):
+                row = f" in row {np.argmin(array) // node.size}" if array.ndim > node.ndim else ""
+                raise ValueError(f"{node.label} got NaN{row}. Drop or fill missing values before training.")

@@ -1,0 +1,110 @@
+"""Deciding what a point is, once a method can go no further: a minimum, a saddle, a plateau or a stall."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from graphnn.graph import Array
+from graphnn.training.method import Method, Point, Stop
+from graphnn.training.objective import Objective
+from graphnn.training.quadratic import (
+    MOST_FOR_HESSIAN,
+    Quadratic,
+    estimated_diagonal,
+    exact_model,
+    subspace_model,
+)
+from graphnn.training.scales import TINY
+
+MINIMUM = Stop(True, "reached a minimum")
+SADDLE = Stop(False, "stopped at a saddle or a maximum: the gradient vanishes, but the error is lower nearby")
+PLATEAU = Stop(False, "stalled on a plateau, where no parameter moves the error; start from other values")
+STALL = Stop(
+    False, "stalled where the gradient is not zero, as at a kink, a jump or the edge of the error's domain"
+)
+
+_SETTLED = 1e-8
+"""At a stationary point, Newton's step is no more than this part of each parameter's scale."""
+_MARGIN = 64
+"""A change of the error counts if it is this many times the estimate of its rounding."""
+_MOST_PROBED = 8
+_DISTANCES = (1e-4, 1e-2, 0.1, 0.5, 0.9, 0.99, 3.0, 10.0)
+
+
+class Verdict(NamedTuple):
+    stop: Stop
+    lower: Array | None = None
+    """A point with a lower error, if one came to light."""
+
+
+def examine(objective: Objective, point: Point, stationary: bool = False) -> Verdict:
+    """Judge a point by its second derivatives, and where those say nothing, by the error around it."""
+    if objective.size <= MOST_FOR_HESSIAN:
+        model = downhill = exact_model(objective, point)
+    else:
+        diagonal = estimated_diagonal(objective, point, None, seed=0)
+        anywhere = np.random.default_rng(0).normal(size=objective.size)
+        model = downhill = subspace_model(objective, point, diagonal, anywhere, 1, tolerance=0)
+        if point.gradient.any() and not stationary:
+            downhill = subspace_model(objective, point, diagonal, point.gradient, 1, tolerance=1e-6)
+    if not stationary and not is_stationary(downhill, point):
+        return Verdict(STALL)
+
+    margin = _MARGIN * model.rounding
+    if (lower := _lower_nearby(objective, point, model, margin)) is not None:
+        return Verdict(SADDLE, lower)
+    steepest = float(abs(model.curvatures).max())
+    if model.curvatures[0] < -max(1e-6 * steepest, margin):
+        return Verdict(SADDLE)
+    if steepest <= margin and abs(point.error) > TINY and _is_level(objective, point, model, margin):
+        return Verdict(PLATEAU)
+    return Verdict(MINIMUM)
+
+
+def stop_or_escape(method: Method, point: Point, stationary: bool = False) -> Point | Stop:
+    """For a method that is free to choose its steps, a lower point nearby is a fresh start."""
+    stop, lower = examine(method.objective, point, stationary)
+    return escaped if lower is not None and (escaped := method.at(lower)).finite else stop
+
+
+def is_stationary(model: Quadratic, point: Point) -> bool:
+    """Whether what Newton's step would gain is rounding, or the step itself is next to nothing."""
+    if model.steepness(point.gradient) <= _MARGIN * model.rounding:
+        return True
+    return bool(abs(model.axes @ (model.slopes / model.curvatures)).max() <= _SETTLED)
+
+
+def _lower_nearby(objective: Objective, point: Point, model: Quadratic, margin: float) -> Array | None:
+    lowest, found = point.error - margin, None
+    for direction in _doubtful_directions(model, margin):
+        for distance in _DISTANCES:
+            for x in (point.x + distance * direction, point.x - distance * direction):
+                if -math.inf < (error := objective.value(x, warn=False)) < lowest:
+                    lowest, found = error, x
+        if found is not None:
+            break
+    return found
+
+
+def _doubtful_directions(model: Quadratic, margin: float) -> Iterator[Array]:
+    """Those in which the error does not clearly curve upward."""
+    idle = np.flatnonzero(abs(model.diagonal) * model.scale**2 <= margin)
+    doubtful = model.axes[:, model.curvatures <= max(1e3 * model.resolution, margin)]
+    for axis in doubtful.T[:_MOST_PROBED]:
+        yield model.scale * axis / abs(axis).max()
+    for index in idle[:_MOST_PROBED]:
+        yield model.scale * (np.arange(len(model.scale)) == index)
+    if doubtful.shape[1] > 1:  # x·y·z is flat along each axis, but not between them
+        for mixture in np.random.default_rng(0).normal(size=(_MOST_PROBED, doubtful.shape[1])):
+            yield model.scale * (doubtful @ mixture)
+
+
+def _is_level(objective: Objective, point: Point, model: Quadratic, margin: float) -> bool:
+    """Whether the error stays the same to one side, as it does not around the flat minimum of 1 + x⁴."""
+    direction = model.scale * np.random.default_rng(0).uniform(0.05, 0.1, objective.size)
+    errors = [objective.value(point.x + step, warn=False) for step in (direction, -direction)]
+    return any(abs(error - point.error) <= margin for error in errors)
