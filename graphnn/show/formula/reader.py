@@ -1,0 +1,163 @@
+"""Reading a graph as a term: which nodes go by name, which are hidden, and which are written out."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+from graphnn.graph import Constant, Node, scalar_of
+from graphnn.ops import logic, markers, neurons, products, rows
+from graphnn.ops.kinds import Elementwise
+from graphnn.show.formula import arrays, scalars
+from graphnn.show.formula.algebra import joint_shape
+from graphnn.show.formula.terms import Level, Math, Term, number, parts_first, shared, symbol
+
+_NOTATIONS = scalars.NOTATIONS | arrays.NOTATIONS
+_WRITTEN_OUT = (neurons.WEIGHTED_SUM, neurons.ERROR, products.matmul)
+"""The composites that are better known by their definitions than by their names."""
+
+_ELLIPSIS = Math("…", r"\ldots")
+_READS_AS_ARITHMETIC = re.compile(r"^[\d.]|[-−+*/^·⊙=<>|, ](?![^\[({]*[\])}])")
+
+
+class Names:
+    """Gives each node its written name. Two nodes never get the same one."""
+
+    def __init__(self) -> None:
+        self.of: dict[Node, Math] = {}
+        self.in_order: list[Node] = []
+        self._holders: Counter[str] = Counter()
+        self._last_subscript: Counter[str] = Counter()
+
+    def __call__(self, node: Node) -> Math | None:
+        if node not in self.of and node.name:
+            plain = not _READS_AS_ARITHMETIC.search(node.name[:200])
+            self.give(node, Math.name(node.name) if plain else Math.words(f'"{node.name}"'))
+        return self.of.get(node)
+
+    def give(self, node: Node, name: Math) -> None:
+        self.in_order.append(node)
+        self._holders[name.text] += 1
+        count = self._holders[name.text]
+        self.of[node] = name if count == 1 else name.then(Math.words(f"⟨{count}⟩"))
+
+    def unused(self, letter: str) -> Math:
+        """The letter with the next subscript that no node has."""
+        while True:
+            self._last_subscript[letter] += 1
+            name = Math.name(f"{letter}{self._last_subscript[letter]}")
+            if name.text not in self._holders:
+                return name
+
+
+class Reader:
+    """`name_of` gives the name by which a node is written, or None to write it out."""
+
+    def __init__(self, name_of: Callable[[Node], Math | None], digits: int) -> None:
+        self._name_of, self._digits = name_of, digits
+        self._composite_of: dict[Node, Node] = {}
+        self._searched: set[Node] = set()
+
+    def know_composites(self, y: Node, most: int | None = None) -> None:
+        """Derivatives of y use the definitions of its composites, which are to go by the composites' names."""
+        found = [y]
+        for node in islice(found, most):
+            if node not in self._searched:
+                self._searched.add(node)
+                found += node.predecessors
+                inner, named = node.definition, node.name or node.op not in _WRITTEN_OUT
+                while named and inner is not None and _is_inside(inner, node):
+                    self._composite_of.setdefault(inner, node)
+                    inner = inner.definition
+
+    def term(self, root: Node, opened: bool = True, most: int | None = None) -> Term:
+        """The root as a term: written out if `opened`, though it has a name. Nodes past `most` become "…"."""
+        start = root if opened and root.predecessors else None
+        parts: dict[Node, Sequence[Node]] = {}
+        uses = Counter([root])
+        found = [root]
+        for node in islice(found, most):
+            if node.op is markers.derivative:
+                self.know_composites(node.predecessors[1], most and 20 * most)
+            is_named = node is not start and self._name_of(node) is not None
+            parts[node] = () if is_named else self._parts(node, start)
+            for part in parts[node]:
+                uses[part] += 1
+                if uses[part] == 1:
+                    found.append(part)
+
+        terms: dict[Node, Term] = {}
+        for node in parts_first(root, lambda node: parts.get(node, ())):
+            if parts.get(node):
+                term = self._written(node, parts[node], [terms[part] for part in parts[node]])
+            else:
+                term = self._leaf(node)
+            terms[node] = shared(term) if uses[node] > 1 else term
+        return terms[root] if root.size == 1 else _with_all_elements(terms[root], root)
+
+    def _parts(self, node: Node, start: Node | None) -> Sequence[Node]:
+        stand_in = self._stand_in(node, start)
+        if stand_in is not None:
+            return [stand_in]
+        return node.predecessors[:1] if node.op is rows.row_sum else node.predecessors
+
+    def _stand_in(self, node: Node, start: Node | None) -> Node | None:
+        """The node to write in place of this one, if any."""
+        operands, composite = node.predecessors, self._composite_of.get(node)
+        if composite is not None and composite is not start:
+            return composite
+        if node.op in _WRITTEN_OUT and (node is start or node.name is None):
+            return node.definition
+        if isinstance(node.op, markers.Marker) and node.op is not markers.stop_gradient:
+            return operands[0]
+        if node.op is rows.row_sum and rows.RowSum.unless(node) is not None:
+            return operands[0]  # a derivative for each row
+        if node.op is logic.where and scalars.is_derived(node):
+            return _unguarded(*operands)
+        return None
+
+    def _leaf(self, node: Node) -> Term:
+        name = self._name_of(node)
+        if name is None and isinstance(node, Constant):
+            return arrays.array_constant(node, self._digits) if node.shape else number(node.value)
+        name = name or (_ELLIPSIS if node.predecessors else Math.words(node.op.symbol))
+        is_raised = name.text[-1:] in "⁰¹²³⁴⁵⁶⁷⁸⁹ᵀ"
+        return symbol(name, node.shape, node.serial, Level.POWER if is_raised else Level.ATOM)
+
+    def _written(self, node: Node, parts: Sequence[Node], terms: list[Term]) -> Term:
+        if len(parts) == 1 and self._passes_through(node, parts[0]):
+            return terms[0]
+        if node.op in _NOTATIONS:
+            return _NOTATIONS[node.op](node, *terms)
+        if not isinstance(node.op, Elementwise):
+            return arrays.any_operation(node, *terms)
+        if node.op in (logic.logical_and, logic.logical_or, logic.logical_xor):
+            terms = list(map(scalars.as_condition, terms))
+        return scalars.as_number(scalars.by_symbol(node, terms, joint_shape(terms)))
+
+    def _passes_through(self, node: Node, part: Node) -> bool:
+        return part is self._stand_in(node, None) or (node.op in _WRITTEN_OUT and part is node.definition)
+
+
+def _is_inside(inner: Node, composite: Node) -> bool:
+    """Whether a definition is the composite's own, rather than one of its operands passed on."""
+    return not inner.name and all(operand.serial < inner.serial for operand in composite.predecessors)
+
+
+def _unguarded(condition: Node, then: Node, otherwise: Node) -> Node | None:
+    """The usual branch of a selection that the engine adds only to keep out a NaN."""
+    test = condition.predecessors[0] if condition.op is logic.logical_and else None
+    if test is not None and test.op is logic.equal and scalar_of(test.predecessors[1]) == 0:
+        return otherwise if scalars.is_derived(condition) else None  # the guards of xʸ at x = 0
+    for _ in range(4):
+        if condition.op is markers.selected:
+            return then
+        condition = condition.predecessors[0] if condition.predecessors else condition
+    return None
+
+
+def _with_all_elements(term: Term, node: Node) -> Term:
+    only_lacks_ones = node.shape == (1,) * (node.ndim - len(term.shape)) + term.shape
+    return term if only_lacks_ones else arrays.whole(term, node.shape)
