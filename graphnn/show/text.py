@@ -179,7 +179,7 @@ def latex_name(typed: str) -> str:
 
 
 def _latex_letter(stem: str) -> str:
-    letter, *marks = unicodedata.normalize("NFD", stem)
+    letter, *marks = list(unicodedata.normalize("NFD", stem))
     commands = [command for command, mark in _ACCENTS.items() if [mark] == marks]
     if (marks and not commands) or not (letter.isascii() or letter in _COMMANDS):
         return latex_words(stem)

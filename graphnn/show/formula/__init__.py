@@ -14,6 +14,7 @@ from graphnn.show import text
 from graphnn.show.formula.reader import Names, Reader
 from graphnn.show.formula.scalars import as_condition, function_name
 from graphnn.show.formula.terms import Math
+from graphnn.show.formula.textbook import by_the_book
 from graphnn.show.formula.writer import Writer, bracketed
 
 __all__ = ["brief", "formula", "latex", "notebook_latex"]
@@ -88,7 +89,13 @@ def brief(node: Node, labels: Mapping[Node, str] | None = None, length: int = 60
     ('#1·x', 'exp(…)·x')
     """
     names, given = Names(), labels or {}
-    reader = Reader(lambda n: Math.words(given[n]) if n in given else names(n), digits=4)
+    node, originals = by_the_book(node, most=200)
+
+    def label(copy: Node) -> Math | None:
+        original = originals.get(copy, copy)
+        return Math.words(given[original]) if original in given else names(original)
+
+    reader = Reader(label, digits=4)
     writer = Writer(partial(names.unused, "u"), digits=4, most=None)
     line = f"{text.printable(node.op.symbol)}(…)"
     most = min(2 * length, 200)
@@ -112,14 +119,15 @@ def _lines(thing: Any, define: bool, digits: int, limit: int | None) -> list[Mat
     check_options(digits, limit)
     if not isinstance(thing, Node):
         return [_composed(thing)]
+    root, _ = by_the_book(thing)
     names = Names()
     reader = Reader(names, digits)
     writer = Writer(partial(names.unused, "u"), digits, limit)
-    main = writer.write(as_condition(reader.term(thing)))
+    main = writer.write(as_condition(reader.term(root)))
 
     def named_nodes() -> Iterator[tuple[Math, Math]]:
         for node in names.in_order:  # the list grows as definitions bring in more names
-            if node.predecessors and node is not thing:
+            if node.predecessors and node is not root:
                 yield names.of[node], writer.write(reader.term(node))
                 yield from writer.definitions()
 
@@ -142,7 +150,7 @@ def _aligned(lines: list[Math]) -> str:
 def _composed(thing: Any) -> Math:
     if isinstance(thing, Op):
         return function_name(thing.symbol)
-    if not hasattr(thing, "functions"):
+    if not getattr(thing, "functions", None):
         raise TypeError(
             f"Expected a node, a composition or a layered network, but got {thing!r:.60}. "
             "For a wired network, say .output or .error; for a list, write each node in turn."
@@ -151,7 +159,7 @@ def _composed(thing: Any) -> Math:
 
 
 def _function(function: Any) -> Math:
-    if isinstance(function, Op) or hasattr(function, "functions"):
+    if isinstance(function, Op) or getattr(function, "functions", None):
         return _composed(function)
     if isinstance(function, Node) and not function.name:
         names = Names()

@@ -12,9 +12,10 @@ import numpy as np
 from graphnn.graph import Node, Op, Shape
 from graphnn.ops import arrange, indexing, products, reductions, rows
 from graphnn.show import text
+from graphnn.show.formula import textbook
 from graphnn.show.formula.algebra import ONE, ZERO, product
-from graphnn.show.formula.scalars import Notation, by_symbol, call
-from graphnn.show.formula.terms import Level, Math, Term, atom, form, number, signed, symbol, unsigned
+from graphnn.show.formula.scalars import IDENTITY, Notation, by_symbol, call
+from graphnn.show.formula.terms import Kind, Level, Math, Term, atom, form, number, signed, symbol, unsigned
 
 _TRANSPOSE = Math("‹0:ATOM›ᵀ", r"‹0:ATOM›^{\top}")
 _MATRIX_PRODUCT = Math("‹0:MATRIX›·‹1:MATRIX›", r"‹0:MATRIX› \, ‹1:MATRIX›")
@@ -53,6 +54,12 @@ def indexed(base: Term, entries: Sequence[Term | str], shape: Shape) -> Term:
 
 
 def _reshaped(term: Term, shape: Shape) -> Term:
+    if term.data is _INDEX and math.prod(term.parts[0].shape) == math.prod(shape):
+        base, *key = term.parts
+        if all(entry.kind is Kind.ATOM and entry.data[0].text in (":", "None", "0") for entry in key):
+            term = base  # it was only reshaped before
+    if term.shape == shape:
+        return term
     old, entries = list(term.shape), []
     for size in shape:
         while old[:1] == [1] and size != 1:
@@ -144,6 +151,8 @@ def _matrix_product(a: Term, b: Term, left: Shape, right: Shape, result: Shape, 
     if result and result[0] not in left:
         a, b, left, right = b, a, right, left
     parts = [transpose(a) if left[0] in inner else a, b if right[0] in inner else transpose(b)]
+    if (IDENTITY, None) in (a.data, b.data):
+        return parts[1] if a.data == (IDENTITY, None) else parts[0]
     return form(_MATRIX_PRODUCT, parts, shape, Level.MATRIX)
 
 
@@ -216,6 +225,9 @@ def _sum_of_rows(node: Node, x: Term) -> Term:
     if node.op is rows.row_sum and not node.predecessors[0].per_row:
         return product([atom(_ROW_COUNT, identity=node.predecessors[1].serial), x], tidy=True)
     minus, x = unsigned(x)
+    count = atom(_ROW_COUNT, identity=rows.RowSum.over(node).serial)
+    if x.kind is Kind.PRODUCT and count in x.parts[x.data :]:
+        return signed(minus, form(_MEAN_OF_ROWS, [product([x, count], tidy=True)], x.shape, Level.POWER))
     return signed(minus, form(_SUM_OF_ROWS, [x], x.shape, Level.POWER))
 
 
@@ -258,6 +270,7 @@ NOTATIONS: dict[Op, Notation] = {
     products.chain_contract: _contraction,
     reductions.summed: _sum,
     reductions.largest: lambda node, x: call("max", wholes(node, [x]), node.shape, **_axes(node)),
+    textbook.onehot: lambda node, labels: call("onehot", wholes(node, [labels]), node.shape),
     rows.total: _sum_of_rows,
     rows.row_sum: _sum_of_rows,
     rows.average: lambda node, x: form(_MEAN_OF_ROWS, [x], x.shape, Level.POWER),

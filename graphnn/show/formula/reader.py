@@ -7,15 +7,21 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import islice
 
-from graphnn.graph import Constant, Node, scalar_of
-from graphnn.ops import logic, markers, neurons, products, rows
+from graphnn.graph import Constant, Node
+from graphnn.ops import logic, markers, neurons, piecewise, products, rows
 from graphnn.ops.kinds import Elementwise
 from graphnn.show.formula import arrays, scalars
 from graphnn.show.formula.algebra import joint_shape
-from graphnn.show.formula.terms import Level, Math, Term, number, parts_first, shared, symbol
+from graphnn.show.formula.terms import Level, Math, Term, cores_and_uses, number, parts_first, shared, symbol
 
 _NOTATIONS = scalars.NOTATIONS | arrays.NOTATIONS
-_WRITTEN_OUT = (neurons.WEIGHTED_SUM, neurons.ERROR, products.matmul)
+_WRITTEN_OUT = (
+    neurons.WEIGHTED_SUM,
+    neurons.WEIGHTED_PRODUCT,
+    neurons.ERROR,
+    products.matmul,
+    piecewise.CASES,
+)
 """The composites that are better known by their definitions than by their names."""
 
 _ELLIPSIS = Math("…", r"\ldots")
@@ -88,14 +94,27 @@ class Reader:
                 if uses[part] == 1:
                     found.append(part)
 
-        terms: dict[Node, Term] = {}
-        for node in parts_first(root, lambda node: parts.get(node, ())):
-            if parts.get(node):
-                term = self._written(node, parts[node], [terms[part] for part in parts[node]])
-            else:
-                term = self._leaf(node)
-            terms[node] = shared(term) if uses[node] > 1 else term
+        order = list(parts_first(root, lambda node: parts.get(node, ())))
+        repeated = {node for node in order if uses[node] > 1}
+        terms = self._terms(order, parts, repeated, start)
+        # Collecting like terms may leave one use of what had several, and then it can merge too.
+        if single := _used_once(terms[root], [terms[node] for node in repeated]):
+            terms = self._terms(order, parts, {n for n in repeated if terms[n].core not in single}, start)
         return terms[root] if root.size == 1 else _with_all_elements(terms[root], root)
+
+    def _terms(
+        self, order: list[Node], parts: dict[Node, Sequence[Node]], repeated: set[Node], start: Node | None
+    ) -> dict[Node, Term]:
+        terms: dict[Node, Term] = {}
+        for node in order:
+            if not parts.get(node):
+                term = self._leaf(node)
+            elif self._stand_in(node, start) is not None:
+                term = terms[parts[node][0]]
+            else:
+                term = self._written(node, [terms[part] for part in parts[node]])
+            terms[node] = shared(term) if node in repeated else term
+        return terms
 
     def _parts(self, node: Node, start: Node | None) -> Sequence[Node]:
         stand_in = self._stand_in(node, start)
@@ -108,14 +127,14 @@ class Reader:
         operands, composite = node.predecessors, self._composite_of.get(node)
         if composite is not None and composite is not start:
             return composite
-        if node.op in _WRITTEN_OUT and (node is start or node.name is None):
+        if node.op in _WRITTEN_OUT:
             return node.definition
         if isinstance(node.op, markers.Marker) and node.op is not markers.stop_gradient:
             return operands[0]
         if node.op is rows.row_sum and rows.RowSum.unless(node) is not None:
             return operands[0]  # a derivative for each row
-        if node.op is logic.where and scalars.is_derived(node):
-            return _unguarded(*operands)
+        if node.op is logic.where and _asks_for_selection(operands[0]):
+            return operands[1]
         return None
 
     def _leaf(self, node: Node) -> Term:
@@ -126,9 +145,7 @@ class Reader:
         is_raised = name.text[-1:] in "⁰¹²³⁴⁵⁶⁷⁸⁹ᵀ"
         return symbol(name, node.shape, node.serial, Level.POWER if is_raised else Level.ATOM)
 
-    def _written(self, node: Node, parts: Sequence[Node], terms: list[Term]) -> Term:
-        if len(parts) == 1 and self._passes_through(node, parts[0]):
-            return terms[0]
+    def _written(self, node: Node, terms: list[Term]) -> Term:
         if node.op in _NOTATIONS:
             return _NOTATIONS[node.op](node, *terms)
         if not isinstance(node.op, Elementwise):
@@ -137,8 +154,13 @@ class Reader:
             terms = list(map(scalars.as_condition, terms))
         return scalars.as_number(scalars.by_symbol(node, terms, joint_shape(terms)))
 
-    def _passes_through(self, node: Node, part: Node) -> bool:
-        return part is self._stand_in(node, None) or (node.op in _WRITTEN_OUT and part is node.definition)
+
+def _used_once(root: Term, candidates: list[Term]) -> set[Term]:
+    cores = {term.core for term in candidates if not term.is_short}
+    if not cores:
+        return cores
+    _, uses = cores_and_uses(root)
+    return {core for core in cores if uses[core] == 1}
 
 
 def _is_inside(inner: Node, composite: Node) -> bool:
@@ -146,16 +168,13 @@ def _is_inside(inner: Node, composite: Node) -> bool:
     return not inner.name and all(operand.serial < inner.serial for operand in composite.predecessors)
 
 
-def _unguarded(condition: Node, then: Node, otherwise: Node) -> Node | None:
-    """The usual branch of a selection that the engine adds only to keep out a NaN."""
-    test = condition.predecessors[0] if condition.op is logic.logical_and else None
-    if test is not None and test.op is logic.equal and scalar_of(test.predecessors[1]) == 0:
-        return otherwise if scalars.is_derived(condition) else None  # the guards of xʸ at x = 0
+def _asks_for_selection(condition: Node) -> bool:
+    """Whether the condition is one that the engine adds only to keep out a NaN."""
     for _ in range(4):
         if condition.op is markers.selected:
-            return then
+            return True
         condition = condition.predecessors[0] if condition.predecessors else condition
-    return None
+    return False
 
 
 def _with_all_elements(term: Term, node: Node) -> Term:

@@ -12,6 +12,7 @@ from graphnn.graph import Constant, Node, Op, Shape
 from graphnn.graph.origin import FORWARD
 from graphnn.ops import arithmetic, exponential, logic
 from graphnn.show import text
+from graphnn.show.formula import textbook
 from graphnn.show.formula.algebra import ONE, ZERO, added, difference, joint_shape, power, product
 from graphnn.show.formula.terms import Kind, Level, Math, Term, atom, form, negated, number, value_of
 
@@ -26,6 +27,8 @@ _PREFIX = Math("‹0›‹1:ATOM›", "‹0› ‹1:ATOM›")
 _TRUTH = Math("[‹0›]", "[‹0›]")
 _OPPOSITES = {"<": "≥", "≥": "<", ">": "≤", "≤": ">", "=": "≠", "≠": "="}
 _MOST_CASES = 8
+
+IDENTITY = Math("𝐈", r"\mathbf{I}")
 
 
 def is_derived(node: Node) -> bool:
@@ -42,7 +45,7 @@ def function_name(typed: str) -> Math:
     return Math.name(typed) if parts and len(parts[0].rstrip("′″")) == 1 else Math.words(typed)
 
 
-def call(name: str, arguments: Sequence[Term], shape: Shape, **settings: Any) -> Term:
+def call(name: str, arguments: Sequence[Term], shape: Shape, /, **settings: Any) -> Term:
     shown = [atom(Math.words(f"{key}={_setting(value)}")) for key, value in settings.items()]
     return form(_CALL, [atom(function_name(name)), *arguments, *shown], shape)
 
@@ -54,7 +57,7 @@ def _setting(value: Any) -> str:
     return written if len(written) <= 40 else written[:39] + "…"
 
 
-def by_symbol(node: Node, operands: Sequence[Term], shape: Shape, **settings: Any) -> Term:
+def by_symbol(node: Node, operands: Sequence[Term], shape: Shape, /, **settings: Any) -> Term:
     """Any operation: a sign stands before or between its operands, and a word is called."""
     sign = node.op.symbol
     if settings or len(operands) not in (1, 2) or len(sign) > 2 or any(map(str.isalnum, sign)):
@@ -105,11 +108,22 @@ def _where(node: Node, condition: Term, then: Term, otherwise: Term) -> Term:
     mask = node.predecessors[0]
     if isinstance(mask, Constant) and otherwise is ZERO and np.isin(mask.value, (0, 1)).all():
         return product([condition, then])
+    if then is ONE and otherwise is ZERO and _is_diagonal(mask):
+        return atom(IDENTITY, mask.shape)
     if mask.dtype is bool and {then, otherwise} == {ONE, ZERO}:
         return as_number(condition if then is ONE else _opposite(condition))
     rest = otherwise.parts if otherwise.data in _CASES[:-1] else [otherwise]
     parts = [condition, then, *rest]
     return form(_CASES[len(parts) // 2], parts, joint_shape(parts))
+
+
+def _is_diagonal(mask: Node) -> bool:
+    """Whether this is the stack of basis vectors with which a Jacobian starts."""
+    sides = [side.value for side in mask.predecessors if isinstance(side, Constant)]
+    if mask.op is not logic.equal or len(sides) != 2 or mask.ndim != 2:
+        return False
+    places = np.arange(mask.shape[0])
+    return np.array_equal(sides[0], places[:, None]) and np.array_equal(sides[1], places)
 
 
 def _enclosed(in_text: str, in_latex: str, level: Level = Level.ATOM) -> Notation:
@@ -129,6 +143,8 @@ NOTATIONS: dict[Op, Notation] = {
     arithmetic.negative: lambda node, x: negated(x),
     arithmetic.positive: lambda node, x: x,
     arithmetic.power: _power,
+    textbook.power: _power,
+    textbook.spread: lambda node, o: product([o, difference(ONE, o)], tidy=True),
     arithmetic.square: lambda node, x: power(x, number(2)),
     arithmetic.sqrt: _enclosed("√‹0:ATOM›", r"\sqrt{‹0›}", Level.POWER),
     arithmetic.absolute: _enclosed("|‹0›|", r"\left|‹0›\right|"),

@@ -6,6 +6,7 @@ it stands for, since broadcasting is left unwritten.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from enum import Enum, IntEnum, auto
 from typing import Any, NamedTuple, TypeVar
@@ -161,3 +162,9 @@ def parts_first(root: _Item, parts: Callable[[_Item], Iterable[_Item]]) -> Itera
                 break
         else:
             yield path.pop()[0]
+
+
+def cores_and_uses(root: Term) -> tuple[list[Term], Counter[Term]]:
+    """The unsigned terms that make up the root, each after its parts, and how often each is used."""
+    order = list(parts_first(root.core, lambda term: [part.core for part in term.parts]))
+    return order, Counter(part.core for term in order for part in term.parts)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import TypeVar
 
-from graphnn.show.formula.terms import Kind, Level, Math, Term, parts_first, unsigned
+from graphnn.show.formula.terms import Kind, Level, Math, Term, cores_and_uses, unsigned
 
 _PLACE = re.compile(r"(?P<brackets>⦅)?‹(?P<position>\d+)(?::(?P<needs>\w+)|(?P<rest>…))?›⦆?")
 _TALL = re.compile(r"\\(frac|sum|begin|left|sqrt)")
@@ -49,7 +49,7 @@ class Writer:
 
     def write(self, term: Term) -> Math:
         """The term, in which shared and long parts go by names that `definitions` then explains."""
-        self._set_apart(term.core)
+        self._set_apart(term)
         return self.inline(term)
 
     def definitions(self) -> Iterator[tuple[Math, Math]]:
@@ -59,8 +59,7 @@ class Writer:
             yield self._names[term], self._spelled(term)
 
     def _set_apart(self, root: Term) -> None:
-        order = list(parts_first(root, lambda term: [part.core for part in term.parts]))
-        uses = Counter(part.core for term in order for part in term.parts)
+        order, uses = cores_and_uses(root)
         self._apart.update(term for term in order if uses[term] > 1 and not term.is_short)
         sizes: dict[Term, int] = {}
         for term in order:
