@@ -45,6 +45,10 @@ class Flat:
         whole, start = self.whole(vector).copy(), 0
         return {p: whole[start : (start := start + p.size)].reshape(p.shape)[()] for p in self.parameters}
 
+    def direction(self) -> dict[Node, Node]:
+        """For each target, a variable that holds its part of a direction in which to move."""
+        return {target: Parameter("the direction v", np.zeros(target.shape)) for target in self.targets}
+
     def write(self, vector: Array) -> None:
         for parameter, value in self.split(vector).items():
             parameter._value = value

@@ -13,13 +13,17 @@ from graphnn.training.quadratic import (
     estimated_diagonal,
     exact_model,
     gauss_newton_model,
+    norm,
     subspace_model,
+    where_finite,
 )
-from graphnn.training.safeguard import FIRST_RADIUS, safeguarded_step
+from graphnn.training.safeguard import radius_at, safeguarded_step
 from graphnn.training.scales import damped, rounding, typical_sizes
+from graphnn.training.squares import Squares
 from graphnn.training.verdict import MINIMUM, is_stationary, stop_or_escape
 
 MOST_FOR_LEAST_SQUARES = 4096
+_MOST_BEND = 0.375
 _PATIENCE = 6
 """The slow steps after which Levenberg's method first tries the exact Hessian."""
 
@@ -32,63 +36,97 @@ class Line:
     ) -> None:
         self.rounding = rounding(point, diagonal)
         self._divisor = damped(diagonal, scale)
-        self._direction = direction / abs(direction / scale).max()
+        self._direction = direction / norm(direction / scale)
         self._slope = float(point.gradient @ self._direction)
-        self._curvature = float(self._direction @ objective.hessp(point.x, self._direction, warn=False))
+        curvature = float(self._direction @ objective.hessp(point.x, self._direction, warn=False))
+        self._curvature = curvature if np.isfinite(curvature) else 0
 
     def within(self, radius: float) -> Proposal:
-        curvature = self._curvature if np.isfinite(self._curvature) else 0
-        inside = curvature * radius > -self._slope
-        length = -self._slope / curvature if inside else radius
-        return Proposal(
-            length * self._direction, -length * (self._slope + curvature * length / 2), length, inside
-        )
+        damping = max(-self._slope / radius - self._curvature, 0)
+        length = radius if damping or not self._curvature else -self._slope / self._curvature
+        gain = -length * (self._slope + self._curvature * length / 2)
+        return Proposal(length * self._direction, gain, length, damping)
 
     def steepness(self, gradient: Array) -> float:
         return float(gradient @ (gradient / self._divisor))
 
 
-class Newton(Method):
-    """Each weight's own e′/e″, with e″ kept positive, and successive directions made conjugate."""
+class Geodesic:
+    """Gauss and Newton's model, with steps that bend as the residuals do (Transtrum and Sethna 2012).
 
-    def step(self, point: Point) -> Point | Stop:
-        diagonal = np.nan_to_num(self.objective.second(point.x, warn=False), posinf=0, neginf=0)
-        scale = typical_sizes(point, diagonal)
-        gradient, memory = point.gradient, point.memory
-        downhill = -gradient / damped(diagonal, scale)
-        directions = [downhill]
-        if "direction" in memory:
-            # Polak and Ribière's share of the last direction, which keeps this step from undoing that one.
-            share = downhill @ (gradient - memory["gradient"]) / memory["slope"]
-            conjugate = downhill + share * memory["direction"]
-            if share > 0 and gradient @ conjugate < 0:
-                directions.insert(0, conjugate)
-        for direction in directions if downhill.any() else ():
-            line = Line(self.objective, point, direction, diagonal, scale)
-            if better := safeguarded_step(self, point, line):
-                return better.remembering(
-                    **better.memory, direction=direction, gradient=gradient, slope=gradient @ downhill
-                )
-        return stop_or_escape(self, point)
+    They follow a curved valley where straight ones crawl. And a step that would have to bend much is too long,
+    even if it lowers the error: such steps lose a peak, or swap two decays.
+    """
+
+    def __init__(self, squares: Squares, point: Point) -> None:
+        self.straight = gauss_newton_model(squares, point, radius_at(point))
+        self.rounding, self.steepness = self.straight.rounding, self.straight.steepness
+        self._squares, self._x = squares, point.x
+
+    def within(self, radius: float) -> Proposal:
+        proposal = self.straight.within(radius)
+        while proposal.gain > 1e4 * self.rounding:
+            bend = self.straight.answer(self._squares.bend(self._x, proposal.step), proposal.damping)
+            excess = norm(bend / self.straight.scale) / (_MOST_BEND * proposal.length)
+            if not np.isfinite(excess):
+                break
+            if excess <= 1:
+                return proposal._replace(step=proposal.step + bend)
+            proposal = self.straight.within(proposal.length / 2)
+        return proposal
 
 
 class Trust(Method):
     """Newton's step with the whole Hessian, kept within the region where its model has proved good."""
 
     def step(self, point: Point) -> Point | Stop:
-        if self.objective.size <= MOST_FOR_HESSIAN:
-            better = safeguarded_step(self, point, exact_model(self.objective, point))
-        else:
+        if self.objective.size > MOST_FOR_HESSIAN:
             better = self._step_by_products(point) if point.gradient.any() else None
-        return better or stop_or_escape(self, point)
+            return better or stop_or_escape(self, point)
+        model = exact_model(self.objective, point)
+        # Where the Hessian is singular at a minimum at zero, steps stay large next to the parameters for ever.
+        sizes = np.maximum(point.memory.get("sizes", 0), abs(point.x))
+        if model.flat.any() and (abs(model.answer(point.gradient, 0)) <= 1e-11 * sizes).all():
+            return stop_or_escape(self, point, stationary=True)
+        better = safeguarded_step(self, point, model)
+        return better.remembering(**better.memory, sizes=sizes) if better else stop_or_escape(self, point)
 
     def _step_by_products(self, point: Point) -> Point | None:
-        steps, radius = int(point.memory.get("steps", 0)), point.memory.get("radius", FIRST_RADIUS)
+        steps, radius = int(point.memory.get("steps", 0)), radius_at(point)
         diagonal = estimated_diagonal(self.objective, point, point.memory.get("diagonal"), seed=steps)
         for tolerance in (0.1, 1e-6):
             model = subspace_model(self.objective, point, diagonal, point.gradient, radius, tolerance)
             if better := safeguarded_step(self, point, model):
                 return better.remembering(**better.memory, diagonal=diagonal, steps=steps + 1)
+        return None
+
+
+class Newton(Trust):
+    """Each weight's own e′/e″, with e″ kept positive, and successive directions made conjugate.
+
+    Once those steps are lost in the error's rounding, it finishes with the whole Hessian.
+    """
+
+    def step(self, point: Point) -> Point | Stop:
+        better = None if "level_steps" in point.memory else self._step_by_weight(point)
+        return better or super().step(point)
+
+    def _step_by_weight(self, point: Point) -> Point | None:
+        diagonal = where_finite(self.objective.second(point.x, warn=False))
+        scale = typical_sizes(point, diagonal)
+        gradient, memory = point.gradient, point.memory
+        downhill = -gradient / damped(diagonal, scale)
+        directions = [downhill] if downhill.any() else []
+        if "direction" in memory:
+            # Polak and Ribière's share of the last direction, which keeps this step from undoing that one.
+            share = downhill @ (gradient - memory["gradient"]) / memory["slope"]
+            conjugate = downhill + share * memory["direction"]
+            if share > 0 and gradient @ conjugate < 0:
+                directions.insert(0, conjugate)
+        for direction in directions:
+            if better := safeguarded_step(self, point, Line(self.objective, point, direction, diagonal, scale)):
+                slope = gradient @ downhill
+                return better.remembering(**better.memory, direction=direction, gradient=gradient, slope=slope)
         return None
 
 
@@ -129,12 +167,12 @@ class Levenberg(Method):
             if better is None:
                 slow, patience = 0, 2 * patience
         if better is None:
-            model = gauss_newton_model(self._squares, point, point.memory.get("radius", FIRST_RADIUS))
+            model = Geodesic(self._squares, point)
             better = safeguarded_step(self, point, model)
         if better is None:
             if self._squares.linearised(point.x).squares <= model.rounding:
                 return MINIMUM
-            stationary = is_stationary(model, point)
+            stationary = is_stationary(model.straight, point)
             if small and not stationary:
                 better = safeguarded_step(self, point, exact_model(self.objective, point))
             if better is None:

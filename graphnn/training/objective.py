@@ -10,7 +10,7 @@ import numpy as np
 
 from graphnn.calculus import grad, hessian, hvp, second
 from graphnn.calculus.derivatives import LARGEST_MATRIX
-from graphnn.graph import Array, Graph, HasError, Node, Nodes, Parameter, as_numbers, error_node
+from graphnn.graph import Array, Graph, HasError, Node, Nodes, as_numbers, error_node
 from graphnn.ops.rows import total
 from graphnn.runtime import Backend
 from graphnn.runtime.feed import read_feed, require_inputs
@@ -152,7 +152,7 @@ class Objective:
 
     @cached_property
     def _hessp(self) -> Totals:
-        vector = {target: Parameter("the vector v", np.zeros(target.shape)) for target in self.flat.targets}
+        vector = self.flat.direction()
         return self.bind(list(hvp(self.total, vector).values()), list(vector.values()))
 
     @cached_property

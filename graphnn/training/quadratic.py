@@ -25,8 +25,8 @@ class Proposal(NamedTuple):
     """How far the model says that the error will fall."""
     length: float
     """In units of the scales."""
-    inside: bool
-    """Whether this is the model's own minimum, which a larger radius would not change."""
+    damping: float
+    """What was added to the curvatures to hold the step back. With none, it is the model's own minimum."""
 
 
 class Quadratic:
@@ -60,10 +60,14 @@ class Quadratic:
         slopes = self._slopes(gradient)
         return float(slopes @ (slopes / abs(self.curvatures))) / 2
 
+    def answer(self, gradient: Array, damping: float) -> Array:
+        """The damped Newton step for another gradient."""
+        return -self.scale * (self.axes @ (self._slopes(gradient) / (self.curvatures + damping)))
+
     def within(self, radius: float) -> Proposal:
-        t, inside = best_within(self.slopes, self.curvatures, radius)
+        t, damping = best_within(self.slopes, self.curvatures, radius)
         gain = -float(t @ (self.slopes + self.curvatures * t / 2))
-        return Proposal(self.scale * (self.axes @ t), gain, norm(t), inside)
+        return Proposal(self.scale * (self.axes @ t), gain, norm(t), damping)
 
 
 def norm(vector: Array) -> float:
@@ -75,7 +79,7 @@ def norm(vector: Array) -> float:
     )
 
 
-def best_within(slopes: Array, curvatures: Array, radius: float) -> tuple[Array, bool]:
+def best_within(slopes: Array, curvatures: Array, radius: float) -> tuple[Array, float]:
     """Minimise a model over a ball, by damping: t = −slope/(curvature + λ), with the least λ ≥ 0 that fits."""
     shifted = curvatures - min(curvatures[0], 0)
     # No smaller λ can fit, and from below Newton's iteration on 1/|t| rises straight to the root.
@@ -91,11 +95,11 @@ def best_within(slopes: Array, curvatures: Array, radius: float) -> tuple[Array,
     if damping == 0 and curvatures[0] < 0:
         # The gradient has no part along the direction that curves down, as on the ridge of a saddle.
         t[0] = radius * max(1 - (length / radius) ** 2, 0) ** 0.5
-    return t, damping == 0 and curvatures[0] > 0
+    return t, damping - min(curvatures[0], 0)
 
 
 def exact_model(objective: Objective, point: Point) -> Quadratic:
-    hessian = _finite(objective.hess(point.x, warn=False))
+    hessian = where_finite(objective.hess(point.x, warn=False))
     diagonal = hessian.diagonal()
     scale = typical_sizes(point, diagonal)
     return Quadratic(point, diagonal, scale, *principal_axes(hessian, scale))
@@ -135,7 +139,7 @@ def subspace_model(
     slope, following = norm(point.gradient * scale), start * scale
     for k in range(most):
         basis[k] = following / norm(following)
-        following = _finite(scale * objective.hessp(point.x, scale * basis[k], warn=False))
+        following = where_finite(scale * objective.hessp(point.x, scale * basis[k], warn=False))
         along[k], whole = basis[k] @ following, norm(following)
         for _ in range(2):
             following -= (basis[: k + 1] @ following) @ basis[: k + 1]
@@ -157,7 +161,7 @@ def estimated_diagonal(objective: Objective, point: Point, known: Array | None, 
     for _ in range(8 if known is None else 1):
         scale = np.where(diagonal > TINY, diagonal, diagonal.max() or 1) ** -0.5
         probes = random.choice([-1.0, 1.0], (2, len(scale)))
-        products = [_finite(objective.hessp(point.x, scale * probe, warn=False)) for probe in probes]
+        products = [where_finite(objective.hessp(point.x, scale * probe, warn=False)) for probe in probes]
         found = np.hypot(*products) / 2**0.5 / scale
         diagonal = found if known is None else (3 * known + found) / 4
     return diagonal
@@ -166,9 +170,9 @@ def estimated_diagonal(objective: Objective, point: Point, known: Array | None, 
 def principal_axes(matrix: Array, scale: Array) -> tuple[Array, Array]:
     from scipy.linalg import eigh
 
-    return eigh(_finite(scale[:, None] * matrix * scale), check_finite=False, driver="evd")
+    return eigh(where_finite(scale[:, None] * matrix * scale), check_finite=False, driver="evd")
 
 
-def _finite(curvatures: Array) -> Array:
+def where_finite(curvatures: Array) -> Array:
     """Where a second derivative does not exist, the model does without it."""
     return np.where(np.isfinite(curvatures), curvatures, 0)

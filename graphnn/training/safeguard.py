@@ -9,7 +9,6 @@ from graphnn.training.method import Method, Point
 from graphnn.training.quadratic import Proposal
 from graphnn.training.scales import is_negligible
 
-FIRST_RADIUS = 1.0
 _LARGEST_RADIUS = 1e100
 _MOST_TRIALS = 60
 _MOST_LEVEL_STEPS = 40
@@ -24,12 +23,17 @@ class Model(Protocol):
     def steepness(self, gradient: Array) -> float: ...
 
 
+def radius_at(point: Point) -> float:
+    """How far to trust a model, in units of the scales. The first step changes parameters by about 5%."""
+    return float(point.memory.get("radius", 0.05 * len(point.x) ** 0.5))
+
+
 def safeguarded_step(method: Method, point: Point, model: Model) -> Point | None:
     """A better point, which remembers the radius in which to trust the next model; None if there is none."""
-    radius = point.memory.get("radius", FIRST_RADIUS)
+    radius = radius_at(point)
     level_steps = point.memory.get("level_steps", 0)
     proposal = model.within(radius)
-    while not proposal.inside and proposal.gain < 1e3 * model.rounding and radius < _LARGEST_RADIUS:
+    while proposal.damping and proposal.gain < 1e3 * model.rounding and radius < _LARGEST_RADIUS:
         proposal = model.within(radius := radius * 16)  # so short a step could not be told from none
 
     for _ in range(_MOST_TRIALS):

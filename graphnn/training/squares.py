@@ -8,11 +8,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from graphnn.calculus import jacobian
+from graphnn.calculus import grad, jacobian, jvp
 from graphnn.graph import Array, Node, Parameter, as_node
 from graphnn.ops.arithmetic import sqrt
 from graphnn.ops.arrange import concatenate, ravel
 from graphnn.ops.logic import where
+from graphnn.ops.markers import stop_gradient
 from graphnn.ops.products import contract
 from graphnn.ops.rows import row_sum
 from graphnn.training.flat import Flat
@@ -78,29 +79,42 @@ class Squares:
         _, singular, turn = svd(root, check_finite=False, lapack_driver="gesvd")
         return singular[::-1] ** 2, axes @ turn[::-1].T
 
+    def bend(self, x: Array, step: Array) -> Array:
+        """What the residuals' curvature along a step adds to the gradient at its end: Jᵀ·r″(step, step)."""
+        return self._bend(np.concatenate([self._flat.whole(x), step]), False)[0][: len(x)]
+
     def tally(self, x: Array) -> Tally:
         return Tally(*self._tally(self._flat.whole(x), False)[0][:3].tolist())
 
     @cached_property
-    def _residuals_and_jacobians(self) -> list[tuple[Node, Node]]:
-        residuals = [
-            concatenate([ravel(_weighted(term)) for term in group]) for group in self._groups.values()
-        ]
-        return [(r, jacobian(r, self._flat.targets, unused="zero")) for r in residuals]
+    def _residuals(self) -> list[Node]:
+        return [concatenate([ravel(_weighted(term)) for term in group]) for group in self._groups.values()]
+
+    @cached_property
+    def _jacobians(self) -> list[Node]:
+        return [jacobian(r, self._flat.targets, unused="zero") for r in self._residuals]
+
+    @cached_property
+    def _bend(self) -> Totals:
+        step = self._flat.direction()
+        bends = [jvp(jvp(r, step, unused="zero"), step, unused="zero") for r in self._residuals]
+        overlap = self._total(
+            [(stop_gradient(b) * r).sum() for b, r in zip(bends, self._residuals, strict=True)]
+        )
+        return self._bind(grad(overlap, self._flat.targets, unused="zero"), list(step.values()))
 
     @cached_property
     def _linearised(self) -> Totals:
-        pairs = self._residuals_and_jacobians
-        squares = self._total([(r * r).sum() for r, _ in pairs])
-        slopes = self._total([r @ j for r, j in pairs])
-        return self._bind([self._error, squares, slopes, self._total([_gram(j) for _, j in pairs])], ())
+        squares = self._total([(r * r).sum() for r in self._residuals])
+        slopes = self._total([r @ j for r, j in zip(self._residuals, self._jacobians, strict=True)])
+        return self._bind(
+            [self._error, squares, slopes, self._total([_gram(j) for j in self._jacobians])], ()
+        )
 
     @cached_property
     def _in_basis(self) -> Totals:
         basis = Parameter("the basis of J", np.zeros((self._flat.size, self._flat.size)))
-        return self._bind(
-            [self._total([_gram(j @ basis) for _, j in self._residuals_and_jacobians])], [basis]
-        )
+        return self._bind([self._total([_gram(j @ basis) for j in self._jacobians])], [basis])
 
     @cached_property
     def _tally(self) -> Totals:
