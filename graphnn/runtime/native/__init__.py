@@ -3,7 +3,7 @@
 steps      what each node does to memory
 fusion     which steps share a kernel, and where their buffers lie
 encoding   the list of instruction records that the kernels walk
-loops, moves, products, control      the kernels, as LLVM IR
+loops, products, transfers, moves, control      the kernels, as LLVM IR
 executor   workspaces and calls; `threads` shares long sweeps among cores
 """
 

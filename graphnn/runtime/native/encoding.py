@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from graphnn.runtime.native import control, jit, loops, moves, products
+from graphnn.runtime.native import control, jit, loops, moves, products, transfers
 from graphnn.runtime.native.assembler import Assembler
 from graphnn.runtime.native.control import Control
 from graphnn.runtime.native.fusion import Kernel
 from graphnn.runtime.native.geometry import Geometry
-from graphnn.runtime.native.places import Apply, InPython, Move, Product
+from graphnn.runtime.native.places import Apply, InPython, Move, Product, Transfer
 from graphnn.runtime.native.steps import Section
 
 _KERNELS_PER_MODULE = 64
@@ -90,6 +90,8 @@ class Encoding:
                     self._words.append(0)
                 else:
                     self._record(description, words)
+            elif isinstance(step, Transfer):
+                self._record(*transfers.describe(step, self.geometry))
             elif isinstance(step, Move):
                 self._record(*moves.describe(step, self.geometry, sweeps))
             elif isinstance(step, Product):

@@ -51,7 +51,7 @@ class NativeExecutor:
         elif matrix:
             height, room = (256, 1 << 20) if matrix > 1 << 15 else (64, 1 << 17)
         else:
-            height, room = (256, 1 << 12) if self.block_elements <= 128 else (32, 1 << 17)
+            height, room = (256, 1 << 12) if self.block_elements <= 32 else (128, 1 << 17)
         while height > 8 and height * self.block_elements > room:
             height //= 2
         return height

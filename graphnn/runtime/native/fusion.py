@@ -15,7 +15,7 @@ from graphnn.runtime.native.vectors import code_length
 Kernel: TypeAlias = list[Step]
 """One step, or several elementwise steps in one loop."""
 
-_LONGEST_KERNEL = 300
+_LONGEST_KERNEL = 160
 """In instructions. LLVM's time for a function grows faster than its length, so programs are cut into these."""
 
 

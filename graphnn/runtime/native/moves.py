@@ -1,4 +1,4 @@
-"""The kernel that moves one element at a time: rows in and out of a block, gathers and scatters."""
+"""The kernel for gathers and scatters, which moves one element at a time."""
 
 from __future__ import annotations
 
@@ -19,18 +19,8 @@ class Moves(NamedTuple):
 
     def write(self, code: Assembler) -> None:
         sizes = code.words(self.depth) + ([code.read("%frame", Slot.COUNT)] if self.sweeps else [])
-        places = [(anchored(code), code.words(len(sizes))) for _ in range(2 if "copy" in self.kind else 3)]
+        places = [(anchored(code), code.words(len(sizes))) for _ in range(3)]
         size, stride = code.words(2)
-        if self.kind == "copy of a column":
-            whole = [
-                ("ptr", places[0][0]),
-                ("ptr", places[1][0]),
-                ("i64", code.times(sizes[0], 8)),
-                ("i1", 0),
-            ]
-            code.do(code.intrinsic("void", "memcpy.p0.p0.i64", *whole))
-            code.jump()
-            return
         with ExitStack() as nest:
             indices = [nest.enter_context(code.loop(length)) for length in sizes]
             addresses = []
@@ -38,14 +28,12 @@ class Moves(NamedTuple):
                 for index, step in zip(indices, strides, strict=True):
                     address = code.at(address, code.times(index, step))
                 addresses.append(address)
-            target, source, *index_address = addresses
-            if index_address:
-                offset = code.times(_clamped(code, code.read(index_address[0], 0, "double"), size), stride)
-                source, target = (
-                    (code.at(source, offset), target)
-                    if self.kind == "gather"
-                    else (source, code.at(target, offset))
-                )
+            target, source, indices_at = addresses
+            offset = code.times(_clamped(code, code.read(indices_at, 0, "double"), size), stride)
+            if self.kind == "gather":
+                source = code.at(source, offset)
+            else:
+                target = code.at(target, offset)
             value = code.read(source, 0, "double")
             if self.kind == "scatter":
                 value = code.let(f"fadd double {code.read(target, 0, 'double')}, {value}")
@@ -77,6 +65,4 @@ def describe(move: Move, geometry: Geometry, sweeps: bool) -> tuple[Moves, list[
             row_stride(place)
         ] * sweeps
     table = places[1 if move.kind == "gather" else 0]
-    column = move.kind == "copy" and not axes and all(row_stride(place) == 1 for place in places)
-    kind = "copy of a column" if column else move.kind
-    return Moves(kind, len(axes), sweeps), [*words, move.size, move.stride * geometry.scale(table)]
+    return Moves(move.kind, len(axes), sweeps), [*words, move.size, move.stride * geometry.scale(table)]

@@ -54,6 +54,11 @@ class Place(NamedTuple):
         kept = [stride * (size > 1) for size, stride in zip(self.shape, self.strides, strict=True)]
         return Place(self.buffer, self.start, shape, (0,) * (len(shape) - len(kept)) + tuple(kept))
 
+    def squeezed(self) -> Place:
+        """Without axes of length 1, so that loops over the same elements have the same shape."""
+        kept = [axis for axis, size in enumerate(self.shape) if size != 1]
+        return Place(self.buffer, self.start, *(tuple(field[axis] for axis in kept) for field in self[2:]))
+
     def labelled(self, labels: Sequence[int], sizes: dict[int, int]) -> Place:
         """This place within a loop over all the labels in `sizes`."""
         strides = dict(zip(labels, self.strides, strict=True))
@@ -134,14 +139,21 @@ class Apply(NamedTuple):
     mode: Mode = Mode.STORE
 
 
+class Transfer(NamedTuple):
+    """A copy between one of the caller's arrays and the block. Both places are in C order."""
+
+    target: Place
+    operands: Sequence[Place]
+
+
 class Move(NamedTuple):
-    """An element at a time: "copy", or "gather" or "scatter" at `size` indices that lie `stride` apart."""
+    """A "gather" or "scatter" at `size` indices that lie `stride` apart."""
 
     target: Place
     operands: Sequence[Place]
     kind: str
-    size: int = 0
-    stride: int = 0
+    size: int
+    stride: int
 
 
 class Product(NamedTuple):
@@ -159,4 +171,4 @@ class InPython(NamedTuple):
     node: Node
 
 
-Step: TypeAlias = Apply | Move | Product | InPython
+Step: TypeAlias = Apply | Transfer | Move | Product | InPython

@@ -25,6 +25,7 @@ from graphnn.runtime.native.places import (
     Product,
     Region,
     Step,
+    Transfer,
     whole,
 )
 from graphnn.runtime.native.products import suits_blas
@@ -133,9 +134,7 @@ class Steps:
             elif node.predecessors:
                 self._places[node] = self._compute(node, Region.BLOCK)
             for array in wanted.get(node, ()):
-                place = self._in_block(self._places[node])
-                self._move(Move(self._callers_array(array, node), [place], "copy"))
-                self._apply(targets[None].stretched(place.shape), multiply, [place, self._zero], Mode.ADD)
+                self._hand_out(array, node, verdict=targets[None])
                 del self._unwritten[array]
 
         offset, size, lanes = self._reserve(0, aligned=True), 0, 0
@@ -164,19 +163,26 @@ class Steps:
         source = whole(place.buffer, (place.buffer.size,))
         if source not in self._loaded:
             self._loaded[source] = whole(Buffer(Region.BLOCK, place.buffer.size), source.shape)
-            self._move(Move(self._loaded[source], [source], "copy"))
+            self._steps += [Transfer(self._loaded[source], [source])] * bool(place.buffer.size)
         return place._replace(buffer=self._loaded[source].buffer)
+
+    def _hand_out(self, array: int, node: Node, verdict: Place) -> None:
+        place = self._in_block(self._places[node])
+        self._apply(verdict.stretched(node.shape), multiply, [place, self._zero], Mode.ADD)
+        if place.strides != whole(place.buffer, node.shape).strides:
+            place, scattered = whole(Buffer(Region.BLOCK, node.size), node.shape), place
+            self._apply(place, positive, [scattered])
+        if node.size:
+            self._steps.append(Transfer(self._callers_array(array, node), [place]))
 
     def _apply(self, target: Place, op: Op, operands: Sequence[Place], mode: Mode = Mode.STORE) -> None:
         shape = target.shape
-        if 0 not in shape:
-            self._steps.append(
-                Apply(target, [self._in_block(x).stretched(shape) for x in operands], op, mode)
-            )
-
-    def _move(self, move: Move) -> None:
-        if 0 not in move.target.shape:
-            self._steps.append(move)
+        if 0 in shape:
+            return
+        operands = [self._in_block(operand).stretched(shape) for operand in operands]
+        if 1 in shape:
+            target, operands = target.squeezed(), [operand.squeezed() for operand in operands]
+        self._steps.append(Apply(target, operands, op, mode))
 
     def _compute(self, node: Node, region: Region) -> Place:
         op, operands = node.op, [self._places[operand] for operand in node.predecessors]
@@ -235,14 +241,14 @@ class Steps:
 
     def _indexed(self, kind: str, table: Place, values: Place, indices: Place) -> None:
         """Move `values` from or to the elements at `indices` along the last axis of `table`."""
-        if not table.shape[-1]:
+        if 0 in table.shape or 0 in indices.shape:
             return
         shape = (*(values if kind == "gather" else table).shape[:-1], indices.shape[-1])
         start = table._replace(shape=(*table.shape[:-1], 1)).stretched(shape)
         start = start._replace(strides=(*start.strides[:-1], 0))
         values, indices = values.stretched(shape), indices.stretched(shape)
         target, source = (values, start) if kind == "gather" else (start, values)
-        self._move(Move(target, [source, indices], kind, table.shape[-1], table.strides[-1]))
+        self._steps.append(Move(target, [source, indices], kind, table.shape[-1], table.strides[-1]))
 
 
 def _in_one_loop(contraction: Node, target: Place, operands: Sequence[Place]) -> list[Place]:
