@@ -1,0 +1,144 @@
+"""check: hold hand-derived derivatives against the engine, or the engine against numerical differences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from graphnn.checking import words
+from graphnn.checking.claims import Claim, Expression, read_claims
+from graphnn.checking.differences import check_numerically
+from graphnn.checking.judge import Case
+from graphnn.checking.points import Point, Points
+from graphnn.checking.report import Report
+from graphnn.checking.trial import Trial
+from graphnn.checking.truth import Truth
+from graphnn.graph import Graph, HasError, Node, error_node
+from graphnn.ops.rows import total
+
+_MOST_DIAGNOSED = 8
+
+
+def check(
+    y: Node | HasError,
+    claims: Any = None,
+    at: Any = None,
+    order: int = 1,
+    *,
+    digits: int | None = None,
+    hold: Iterable[Node | str] = (),
+    seed: int = 0,
+) -> Report:
+    """Hold derivatives that you worked out against the engine's, and say what is wrong with them.
+
+    Parameters
+    ----------
+    y
+        A node with one element, or a network.
+    claims
+        Maps nodes, or their names, to what you say ∂y/∂node is: a number or array, a node, a formula as
+        text, or a function whose arguments are named after nodes and arrive as arrays, rows included.
+        One such function may also return the whole mapping. Without claims, the engine itself is checked
+        against numerical differences.
+    at
+        The feed, as for calling a node. All but numbers are also tried at other points, and need no feed.
+    order
+        2 for ∂²y/∂node².
+    digits
+        Judge numbers to this many significant digits. By default a float of four or more digits, and any
+        decimal given as text, is judged to the digits that it has.
+    hold
+        Inputs and parameters that keep their given values at the other points.
+    seed
+        Chooses the other points.
+
+    Returns
+    -------
+    Report
+        True if all claims hold. Print it.
+
+    Examples
+    --------
+    >>> import graphnn as gn
+    >>> x, z, w = gn.Input("x"), gn.Input("z"), gn.Parameter("w", 0.5)
+    >>> o = gn.logistic((w * x).named("s")).named("o")
+    >>> e = ((o - z) ** 2 / 2).named("e")
+    >>> gn.check(e, {w: (o - z) * o * (1 - o) * x})
+    ✓ ∂e/∂w is right at 6 random points.
+    >>> print(gn.check(e, {w: (o - z) * o * x})[w].diagnoses[0])
+    The factor 1 − o is missing from ∂o/∂s = o·(1 − o).
+    """
+    output = error_node(y)
+    if order not in (1, 2):
+        raise ValueError(f"order is 1 or 2, but got {order!r}. For more, check a gn.grad of the node.")
+    if digits is not None and digits not in range(1, 18):
+        raise ValueError(f"digits is a whole number from 1 to 17, but got {digits!r}.")
+    if claims is not None and output.size != 1:
+        raise ValueError(
+            f"Claims are derivatives of one number, but {output.label} has shape {output.shape}. With an "
+            "upstream gradient dout, check np.sum(out * dout)."
+        )
+    graph = Graph(output)
+    held = {graph[key] for key in ([hold] if isinstance(hold, Node | str) else hold)}
+    with np.errstate(all="ignore"):
+        points = Points(output, graph, at, held, seed)
+        first = points.given or next(points.others(), None)
+        if first is None:
+            raise ValueError(
+                f"{output.label} was not finite at any point tried. Pass at=… with one where it is."
+            )
+        if claims is None:
+            return Report(check_numerically(output, graph, points, order))
+        return _report(graph, _cases(output, read_claims(claims, graph, first, digits), points, first, order))
+
+
+def _cases(y: Node, claims: Mapping[Node, Claim], points: Points, first: Point, order: int) -> list[Case]:
+    each_row = Truth(y, list(claims), order)
+    summed = [
+        n for n, claim in claims.items() if first.given and _is_for_all_rows(Trial(each_row, n, claim, first))
+    ]
+    truths = dict.fromkeys(claims, each_row)
+    if summed:
+        all_rows = total(y).named(y.name) if y.name else total(y)
+        truths.update(dict.fromkeys(summed, Truth(all_rows, summed, order)))
+    cases = []
+    for node, claim in claims.items():
+        title = words.slope(y, node, order) + ", summed over the rows," * (truths[node] is not each_row)
+        cases.append(Case(truths[node], node, claim, points, title))
+    return cases
+
+
+def _is_for_all_rows(trial: Trial) -> bool:
+    """Batched code sums a weight's gradient over the rows, as `fit` does with a per-row error."""
+    node, claim = trial.node, trial.claim
+    if trial.true.ndim == node.ndim or not trial.truth.y.per_row or node.per_row or trial.holds:
+        return False
+    if isinstance(claim, Expression):
+        return not claim.node.per_row
+    return trial.stated.ndim <= node.ndim or (trial.stated.size == node.size and len(trial.true) > 1)
+
+
+def _report(graph: Graph, cases: list[Case]) -> Report:
+    backward = sorted(cases, key=lambda case: -case.node.serial if case.node in graph else 0)
+    wrong = [case for case in backward if not case.holds]
+    findings = {case: case.finding(with_diagnosis=case in wrong[:_MOST_DIAGNOSED]) for case in cases}
+    return Report(list(findings.values()), _first_wrong_step(graph, backward) if wrong else "")
+
+
+def _first_wrong_step(graph: Graph, backward: list[Case]) -> str:
+    """Where claims build on each other, the one to mend first is the wrong one nearest to y."""
+    by_node = {case.node: case for case in backward}
+    nearest: dict[Node, frozenset[Case]] = {}  # the claims met first on the paths from a node to y
+    for node in reversed(graph.nodes):
+        met = [frozenset([by_node[n]]) if n in by_node else nearest[n] for n in graph.successors(node)]
+        nearest[node] = met[0] if len(met) == 1 else frozenset().union(*met)
+    first = next(case for case in backward if not case.holds)
+    sound = sorted(nearest.get(first.node, ()), key=backward.index)
+    if sound:
+        start = words.listed(case.title for case in sound[:4])
+        return f"Going backward, the first wrong step is the one from {start} to {first.title.rstrip(',')}."
+    if any(first in cases for node, cases in nearest.items() if node in by_node):
+        return f"Going backward, the first wrong step is {first.title.rstrip(',')}. Mend it first."
+    return ""

@@ -1,0 +1,195 @@
+"""The forms that a claim takes: numbers, a node, a function, or text."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from graphnn.checking.parser import names_of, parse
+from graphnn.checking.points import Point
+from graphnn.checking.tokens import NUMBER, normalised
+from graphnn.checking.variations import Variations, spread
+from graphnn.graph import Array, Graph, Node, as_node, as_numbers
+from graphnn.graph.graph import suggest
+from graphnn.graph.op import holds_nodes
+from graphnn.runtime import Function
+
+_ENOUGH_DIGITS = 4
+"""A float with this many digits was copied from a display. One with fewer, such as 0.5, is meant exactly."""
+
+_MOST_TYPED = 10_000
+_DECIMAL = re.compile(rf"[-+]?{NUMBER}")
+
+
+class Claim(ABC):
+    """What a person says that one derivative is."""
+
+    travels = True
+    """Whether it has a value away from the given point."""
+    precision = 2.0**-52
+    """The spacing of the floats that it was computed in."""
+    slack: Array | float = 0.0
+    """How far off it may be because it was written with few digits."""
+
+    @abstractmethod
+    def value(self, point: Point) -> Array: ...
+
+    def rounding(self, point: Point) -> Array | float:
+        return 0.0
+
+    def _numbers(self, given: Any, what: str) -> Array:
+        if getattr(given, "dtype", None) == np.float32:
+            self.precision = 2.0**-23
+        return as_numbers(given, what).copy()
+
+
+class Numbers(Claim):
+    travels = False
+
+    def __init__(self, given: Any, what: str, digits: int | None) -> None:
+        typed = isinstance(given, str | Decimal)
+        self._value = self._numbers(float(given) if typed else given, what)
+        if digits is not None:
+            self.slack = np.nan_to_num(0.5 * 10 ** (np.floor(np.log10(abs(self._value))) + 1 - digits))
+        elif typed:
+            self.slack = _last_place(str(given), typed=True)
+        elif self._value.size <= _MOST_TYPED:
+            places = [_last_place(repr(x).removesuffix(".0")) for x in self._value.ravel().tolist()]
+            self.slack = np.reshape(places, self._value.shape)
+
+    def value(self, point: Point) -> Array:
+        return self._value
+
+
+def _last_place(written: str, typed: bool = False) -> float:
+    """How far a number may be from the value that it was shortened from. Whole numbers are exact."""
+    _, digits, exponent = Decimal(written).as_tuple()
+    if "." not in written or not isinstance(exponent, int):
+        return 0.0
+    unit = float(Decimal(1).scaleb(exponent))
+    if len(digits) >= _ENOUGH_DIGITS:
+        return 0.999 * unit  # rounded or cut off
+    return 0.5 * unit if typed else 0.0
+
+
+class Expression(Claim):
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self._function = Function(node, "numpy")
+
+    def value(self, point: Point) -> Array:
+        return np.asarray(point.evaluate(self._function)[0], np.float64)
+
+    def rounding(self, point: Point) -> Array:
+        return Variations([self.node], point.feed).rounding()
+
+
+class Call:
+    """A user's function, whose arguments are named after nodes. It runs once for each point."""
+
+    def __init__(self, function: Callable[..., Any], graph: Graph) -> None:
+        self._function = function
+        self._nodes = _arguments(function, graph)
+        nodes = list(self._nodes.values())
+        engine = Function(nodes, "numpy")
+        self.result = cache(lambda point: self._call(point.evaluate(engine) if nodes else []))
+        self.jolted = cache(lambda point: list(map(self._call, Variations(nodes, point.feed).jolted)))
+
+    def _call(self, values: list[Any]) -> Any:
+        # Copies, since homework often works in place.
+        pairs = zip(self._nodes.items(), values, strict=True)
+        return deepcopy(self._function(**{name: np.array(v, node.dtype)[()] for (name, node), v in pairs}))
+
+
+def _arguments(function: Callable[..., Any], graph: Graph) -> dict[str, Node]:
+    names = Counter(node.name for node in graph if node.name)
+    nodes = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            nodes.update({other: graph[other] for other, holders in names.items() if holders == 1})
+        elif parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
+            raise TypeError(
+                f"A claim's arguments are passed by name, but {name!r} takes none. Write a function such as "
+                "lambda x, w: …, with each argument named after a node."
+            )
+        elif name in names:
+            nodes[name] = graph[name]
+        elif parameter.default is parameter.empty:
+            raise TypeError(
+                f"A claim's arguments are named after nodes, but no node is named {name!r}. "
+                f"{suggest(name, names)} A node gets its name from .named(…)."
+            )
+    return nodes
+
+
+class Procedure(Claim):
+    """The result of a call, or one entry of it."""
+
+    def __init__(self, call: Call, what: str, key: object = None) -> None:
+        self._call, self._what, self._key = call, what, key
+
+    def _read(self, result: Any) -> Array:
+        entry = result if self._key is None else result[self._key]
+        if entry is None or holds_nodes(entry):
+            found = "None. Is `return` missing?" if entry is None else "a node. Pass that node as the claim."
+            raise TypeError(f"{self._what} is a function, which must return numbers, but returned {found}")
+        return self._numbers(entry, self._what)
+
+    def value(self, point: Point) -> Array:
+        return self._read(self._call.result(point))
+
+    def rounding(self, point: Point) -> Array | float:
+        try:
+            return spread(self.value(point), list(map(self._read, self._call.jolted(point))))
+        except OUT_OF_DOMAIN:
+            return 0.0
+
+
+OUT_OF_DOMAIN = (ArithmeticError, ValueError, AssertionError)
+"""What a user's function may raise at a point that it was not written for."""
+
+
+def read_claims(claims: Any, graph: Graph, first: Point, digits: int | None) -> dict[Node, Claim]:
+    """The claims by node. `first` is a point at which to ask a function which derivatives it returns."""
+    call = Call(claims, graph) if callable(claims) and not isinstance(claims, Node) else None
+    entries = call.result(first) if call else claims
+    if not isinstance(entries, Mapping) or not entries:
+        raise TypeError(
+            "claims maps each node, or its name, to its derivative, as in {w: 2 * w}; or it is a function "
+            f"that returns such a dict. Got {entries!r:.60}. Leave it out to check against numerical differences."
+        )
+    read: dict[Node, Claim] = {}
+    for key, given in entries.items():
+        node = key if isinstance(key, Node) else graph[key]
+        what = f"The claim for {node.label}"
+        if node in read:
+            raise ValueError(f"{what} was given twice. Give it once.")
+        read[node] = Procedure(call, what, key) if call else _read_claim(given, what, graph, digits)
+    return read
+
+
+def _read_claim(given: Any, what: str, graph: Graph, digits: int | None) -> Claim:
+    if isinstance(given, str):
+        compact = re.sub(r"^([-+]) +", r"\1", normalised(given).strip())
+        if _DECIMAL.fullmatch(compact):
+            return Numbers(compact, what, digits)
+        given = parse(given, names_of(graph))
+    if holds_nodes(given):
+        node = as_node(given)
+        for leaf in Graph(node).inputs:
+            if leaf not in graph:
+                raise ValueError(
+                    f"{what} uses {leaf.label}, which the checked node does not depend on. "
+                    "Build both from the same nodes: each gn.Input(…) makes a new one."
+                )
+        return Expression(node)
+    return Procedure(Call(given, graph), what) if callable(given) else Numbers(given, what, digits)

@@ -1,0 +1,196 @@
+"""Which of the usual mistakes would give a wrong claim."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, permutations
+
+import numpy as np
+
+from graphnn.calculus import grad, second
+from graphnn.calculus.targets import Target, find_targets
+from graphnn.checking import words
+from graphnn.checking.claims import Numbers
+from graphnn.checking.evidence import Evidence, joined, ratio
+from graphnn.checking.report import Diagnosis
+from graphnn.checking.slips import slips_that_fit
+from graphnn.checking.trial import Trial
+from graphnn.checking.truth import derive
+from graphnn.checking.variations import Variations
+from graphnn.graph import Array, Constant, Graph, Node, Nodes
+
+MOST_DIAGNOSES = 3
+_MOST_NEIGHBOURS = 200
+_MOST_AXES = 4
+
+_LIKELIEST_FIRST = (
+    "shape",
+    "axis not summed",
+    "transpose",
+    "cross terms",
+    "sign",
+    "missing path",
+    "mean for sum",
+    "other node",
+    "missing factor",
+    "doubled path",
+    "other order",
+    "curvature",
+    "wrong argument",
+    "constant factor",
+    "wrong axis",
+    "rounding",
+)
+
+
+def diagnose(trials: Sequence[Trial]) -> list[Diagnosis]:
+    """The mistakes that reproduce the claim in its trials, of which the first failed."""
+    first = trials[0]
+    y, order = first.truth.y, first.truth.order
+    graph = Graph(y)
+    [target] = find_targets(y, [first.node], "refuse")
+    found = [*_rearranged(trials), *_other_nodes(trials, graph)]
+    if first.claimed is not None:
+        evidence = Evidence(trials, graph)
+        found += _scaled(evidence)
+        found += _other_derivatives(evidence, y, target, order)
+        found += slips_that_fit(evidence, graph, target, order)
+        found = found or list(_rounded(first))
+    return _shortlist(found)
+
+
+def _shortlist(found: Sequence[Diagnosis]) -> list[Diagnosis]:
+    """The best of each kind comes before the second best of any."""
+    by_kind: dict[str, list[Diagnosis]] = {kind: [] for kind in _LIKELIEST_FIRST}
+    for diagnosis in {diagnosis.text: diagnosis for diagnosis in found}.values():
+        by_kind[diagnosis.kind].append(diagnosis)
+    ranked = [kind[rank] for rank in range(MOST_DIAGNOSES) for kind in by_kind.values() if rank < len(kind)]
+    return ranked[:MOST_DIAGNOSES]
+
+
+def _same(a: Array, b: Array, trial: Trial) -> bool:
+    """For arrays that no longer line up with the trial's tolerances."""
+    if a.shape != b.shape or not a.size:
+        return False
+    room = 100 * trial.relative * abs(b) + 1e-13 * abs(b).max() + 4 * np.max(trial.claim.slack)
+    return bool((abs(a - b) <= room + trial.tolerance.max(initial=0) * (a.size != b.size)).all())
+
+
+def _rearranged(trials: Sequence[Trial]) -> Iterator[Diagnosis]:
+    """The right numbers in the wrong places, or not yet added up."""
+    first = trials[0]
+    stated, true = first.stated, first.true
+    if max(stated.ndim, true.ndim) > _MOST_AXES or any(t.stated.shape != stated.shape for t in trials):
+        return
+    if stated.ndim == true.ndim:
+        for axes in list(permutations(range(true.ndim)))[1:]:
+            if all(_same(t.stated.transpose(axes), t.true, t) for t in trials):
+                fix = "It is transposed" if true.ndim == 2 else f"Its axes are out of order: transpose{axes}"
+                yield Diagnosis("transpose", f"{fix}.")
+                return
+    if stated.size == true.size and all(_same(t.stated.ravel(), t.true.ravel(), t) for t in trials):
+        yield Diagnosis("shape", f"The numbers are right. Reshape them to {true.shape}.")
+        return
+    for axes in _sets_of_axes(stated.ndim):
+        if all(_same(np.squeeze(t.stated.sum(axes)), np.squeeze(t.true), t) for t in trials):
+            shared = f"{words.called(first.node)} is shared along"
+            if axes == (0,) and _has_rows(first):
+                text = f"It still needs summing over the rows (axis 0), which all share {words.called(first.node)}."
+            else:
+                text = f"It still needs summing over {_axes(axes)}, which {shared}."
+            yield Diagnosis("axis not summed", text)
+            return
+    for axes in _sets_of_axes(true.ndim):
+        if all(_same(np.squeeze(t.stated), np.squeeze(t.true.sum(axes)), t) for t in trials):
+            yield Diagnosis("wrong axis", f"It was summed over {_axes(axes)}, which the derivative keeps.")
+            return
+
+
+def _has_rows(trial: Trial) -> bool:
+    return any(v.ndim > n.ndim and len(v) == len(trial.stated) for n, v in trial.point.feed.items())
+
+
+def _sets_of_axes(ndim: int) -> Iterator[tuple[int, ...]]:
+    return (axes for count in range(1, ndim + 1) for axes in combinations(range(ndim), count))
+
+
+def _axes(axes: tuple[int, ...]) -> str:
+    return f"axis {axes[0]}" if len(axes) == 1 else f"axes {axes}"
+
+
+def _scaled(evidence: Evidence) -> Iterator[Diagnosis]:
+    scale = evidence.scale(evidence.true)
+    if scale is None or scale in (0, 1):
+        return
+    if scale == -1:
+        yield Diagnosis("sign", "The sign is wrong.")
+        return
+    story = evidence.mean_or_sum(abs(scale))
+    times = f"Yours is {ratio(scale)} times the derivative"
+    if story:
+        yield Diagnosis("mean for sum", f"{times}: {story}{', and the sign is wrong' * (scale < 0)}.")
+    if not story or abs(scale) in (2, 0.5):
+        yield Diagnosis("constant factor", f"{times}: a constant factor is off.")
+
+
+def _other_nodes(trials: Sequence[Trial], graph: Graph) -> Iterator[Diagnosis]:
+    """The derivative of another node, as when A is taken for δ; or that of a successor, wrongly summed."""
+    first = trials[0]
+    y, node, order = first.truth.y, first.node, first.truth.order
+    successors = graph.successors(node) if node in graph else Nodes()
+    alike = [n for n in graph if n is not node and n is not y and not isinstance(n, Constant)]
+    alike = [n for n in alike if n.dtype is float and n.shape in (first.stated.shape, first.stated.shape[1:])]
+    alike.sort(key=lambda other: (other not in successors, not other.name, abs(other.serial - node.serial)))
+    wider = [n for n in successors if n.ndim + n.per_row == 2 and n.size > 1 and n not in Nodes(alike)]
+    others = alike[:_MOST_NEIGHBOURS] + wider[:_MOST_NEIGHBOURS]
+    if not others or not first.stated.any():
+        return
+    derivatives = derive(y, others, order)
+    runs = [(trial, Variations(derivatives, trial.point.feed)) for trial in trials[:2]]
+    for other, derivative in zip(others, derivatives, strict=True):
+        pairs = [(trial, run.value(derivative)) for trial, run in runs]
+        theirs = words.slope(y, other, order)
+        if all(_same(trial.stated, value, trial) for trial, value in pairs):
+            text = f"This is {theirs}, not {words.slope(y, node, order)}."
+            if order == 1 and other in successors and getattr(other.op, "span", None):
+                text += f" It is A; δ is A times ∂{words.term(other)}/∂{words.term(node)}."
+            yield Diagnosis("other node", text, Nodes([other]))
+        elif other in successors and pairs[0][1].ndim == 2:
+            for axis in (0, 1):
+                if all(_same(np.squeeze(t.stated), value.sum(axis), t) for t, value in pairs):
+                    text = f"{theirs} was summed over axis {axis}, where axis {1 - axis} is the one to sum."
+                    yield Diagnosis("wrong axis", text, Nodes([other]))
+
+
+def _other_derivatives(evidence: Evidence, y: Node, target: Target, order: int) -> Iterator[Diagnosis]:
+    if order == 1:
+        return
+    cross = (
+        "The cross terms are missing. Second derivatives do not simply add over successors: paths that "
+        "part and meet again also multiply each other."
+    )
+    slope = grad(y, target.node)
+    guesses = [
+        (second(y, target.node, cross_terms=False), Diagnosis("cross terms", cross)),
+        (slope, Diagnosis("other order", "This is the first derivative, not the second.")),
+        (
+            slope**2,
+            Diagnosis("other order", "This is the first derivative squared, not the second derivative."),
+        ),
+    ]
+    runs = [Variations([guess for guess, _ in guesses], trial.point.feed) for trial in evidence.trials]
+    for guess, diagnosis in guesses:
+        if evidence.fits(joined(run.value(guess) for run in runs)):
+            yield diagnosis
+
+
+def _rounded(trial: Trial) -> Iterator[Diagnosis]:
+    """Close numbers are more likely rounded than wrongly derived."""
+    if isinstance(trial.claim, Numbers) and trial.claimed is not None:
+        gap = float((abs(trial.claimed - trial.true) / abs(trial.true))[trial.wrong].max())
+        if gap < 0.02:
+            digits = int(np.floor(np.log10(0.5 / gap)))
+            text = f"It is off by only {gap:.2%}" if gap >= 1e-4 else f"It agrees to about {digits} digits"
+            yield Diagnosis(
+                "rounding", f"{text}, as if rounded on the way. To allow that, pass digits={digits}."
+            )

@@ -1,0 +1,176 @@
+"""Running a graph many times at once, each time with some of its nodes nudged.
+
+Rounding, numerical differences, kinks and mistakes are all found this way. What a claim is held
+against never comes from here, but from the engine's own backend.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import islice
+from typing import TypeAlias
+
+import numpy as np
+
+from graphnn.graph import Array, Constant, Node, upstream
+from graphnn.graph.walk import with_definition
+from graphnn.ops.arithmetic import chain, power
+from graphnn.ops.kinds import Primitive
+from graphnn.ops.markers import Marker, selected, stop_gradient
+from graphnn.ops.products import chain_contract
+from graphnn.ops.rows import RowSum
+from graphnn.rewrite import Unfolded
+from graphnn.rewrite.rows import RowGroups
+
+Nudge: TypeAlias = Mapping[Node, "Array | float"]
+"""What to add to each of some nodes."""
+
+JOLT = 16 * 2.0**-52
+"""How far rounding is taken to move a result: several times the real amount, as a margin."""
+
+_JOLTS = 8
+_ELEMENTS_AT_ONCE = 1 << 22
+_MOST_AT_ONCE = 512
+
+
+class Variations:
+    """Some outputs at one feed. Inside, each value has the axes (variation, row, *shape).
+
+    The graph runs as written, the way a person would compute it, unless `stable` is given.
+    """
+
+    def __init__(self, outputs: Sequence[Node], feed: Mapping[Node, Array], stable: bool = False) -> None:
+        self._outputs = outputs
+        if stable:
+            unfolded = Unfolded(outputs)
+            self._order, self._stands_for = unfolded.order, unfolded.stands_for
+        else:
+            self._order = upstream(outputs, with_definition)
+            self._stands_for = {n: n.definition for n in self._order if n.definition is not None}
+        many = [node for node, value in feed.items() if value.ndim > node.ndim]
+        self._rows, self._counts = RowGroups(outputs, many), [len(feed[node]) for node in many]
+        self._plain: dict[Node, Array] = {}
+        for node in self._order:
+            if node.predecessors:
+                self._plain[node] = self._compute(node, self._plain)
+            else:
+                value = np.asarray(feed.get(node, node._value))
+                self._plain[node] = value[None] if value.ndim > node.ndim else value[None, None]
+        self.work = sum(value.size for value in self._plain.values())
+        """How many numbers one variation computes."""
+        self._at_once = min(_MOST_AT_ONCE, max(1, _ELEMENTS_AT_ONCE // max(self.work, 1)))
+
+    def value(self, node: Node) -> Array:
+        """The value of any node under the outputs, with nothing nudged."""
+        plain: Array = self._outside(node, self._plain[node], 1)[0]
+        return plain
+
+    def nudged(self, nudges: Iterable[Nudge]) -> Iterator[list[Array]]:
+        """The outputs' values under each nudge in turn."""
+        pending = iter(nudges)
+        while batch := list(islice(pending, self._at_once)):
+            amounts: dict[Node, list[tuple[int, Array | float]]] = {}
+            for variation, nudge in enumerate(batch):
+                for node, amount in nudge.items():
+                    amounts.setdefault(node, []).append((variation, amount))
+            yield from self._run(len(batch), partial(_add, amounts, len(batch)), same_branches=False)
+
+    @cached_property
+    def jolted(self) -> list[list[Array]]:
+        """The outputs' values several times over, with every result on the way rounded at random."""
+        random, count = np.random.default_rng(0), min(_JOLTS, self._at_once)
+
+        def jolt(node: Node, value: Array) -> Array:
+            if not self._is_rounded(node):
+                return value
+            return value * (1 + JOLT * random.standard_normal((count, *value.shape[1:])))
+
+        return [run for _ in range(0, _JOLTS, count) for run in self._run(count, jolt, same_branches=True)]
+
+    def rounding(self, position: int = 0) -> Array:
+        """How far rounding may move each element of one output."""
+        return spread(self.value(self._outputs[position]), [run[position] for run in self.jolted])
+
+    def _is_rounded(self, node: Node) -> bool:
+        if isinstance(node, Constant):
+            return bool(np.any(node.value != np.rint(node.value)))
+        return (
+            isinstance(node.op, Primitive) and not isinstance(node.op, Marker) and bool(node.op.varying(node))
+        )
+
+    def _run(
+        self, count: int, alter: Callable[[Node, Array], Array], same_branches: bool
+    ) -> Iterator[list[Array]]:
+        values: dict[Node, Array] = {}
+        for node in self._order:
+            operands = [self._stands_for[node]] if node in self._stands_for else node.predecessors
+            if node.op is stop_gradient or all(values[n] is self._plain[n] for n in operands):
+                value = self._plain[node]
+            else:
+                value = self._compute(node, values, same_branches)
+            values[node] = alter(node, value)
+        results = [self._outside(node, values[node], count) for node in self._outputs]
+        return ([result[variation] for result in results] for variation in range(count))
+
+    def _compute(self, node: Node, values: Mapping[Node, Array], same_branches: bool = False) -> Array:
+        op = node.op
+        if node in self._stands_for:
+            return values[self._stands_for[node]]
+        assert isinstance(op, Primitive)
+        if isinstance(op, Marker):
+            return values[node.predecessors[0]]
+        if op is selected:
+            return np.ones((1, 1, *node.shape))
+        operands = [values[operand] for operand in node.predecessors]
+        if isinstance(op, RowSum):
+            if not self._rows.is_summed(node):
+                return operands[0]
+            summed: Array = self._outside(RowSum.over(node), operands[0], len(operands[0])).sum(1)
+            return summed[:, None]
+        if same_branches:  # and the same indices and exponents, which must stay whole
+            moving = (0,) if op is power else op.varying(node)
+            operands = [values[n] if i in moving else self._plain[n] for i, n in enumerate(node.predecessors)]
+        result = _apply(op, node, operands)
+        if (op is chain or op is chain_contract) and np.isnan(result).any():
+            # A stand-in for the engine's masks, which keep out what a selection did not use.
+            return _apply(op, node, [np.where(np.isfinite(x), x, 0) for x in operands])
+        return result
+
+    def _outside(self, like: Node, value: Array, count: int) -> Array:
+        """`count` variations, with an axis of rows only if `like` has rows."""
+        group = self._rows.of(like)
+        if group is None:
+            return np.broadcast_to(value[:, 0], (count, *value.shape[2:]))
+        return np.broadcast_to(value, (count, self._counts[group], *value.shape[2:]))
+
+
+def _apply(op: Primitive, node: Node, operands: Sequence[Array]) -> Array:
+    """An operation takes one leading axis, so variations and rows share it."""
+    leads = {x.shape[:2] for x in operands} - {(1, 1)}
+    lead = np.broadcast_shapes(*leads) if len(leads) > 1 else next(iter(leads), (1, 1))
+    flat = []
+    for x in operands:
+        full = x if x.shape[:2] in (lead, (1, 1)) else np.broadcast_to(x, lead + x.shape[2:])
+        flat.append(full.reshape(full.shape[0] * full.shape[1], *x.shape[2:]))
+    result = op.evaluate(node, flat)
+    return result.reshape(*((1, 1) if len(result) == 1 else lead), *node.shape)
+
+
+def _add(
+    amounts: Mapping[Node, list[tuple[int, Array | float]]], count: int, node: Node, value: Array
+) -> Array:
+    if node not in amounts:
+        return value
+    shape = np.broadcast_shapes(value.shape[1:], *{np.shape(amount) for _, amount in amounts[node]})
+    moved = np.broadcast_to(value, (count, *shape)).copy()
+    for variation, amount in amounts[node]:
+        moved[variation] += amount
+    return moved
+
+
+def spread(centre: Array, others: Sequence[Array]) -> Array:
+    """For each element, the greatest finite distance from the centre."""
+    distances = abs(np.array(others) - centre)
+    widest: Array = np.where(np.isfinite(distances), distances, 0).max(axis=0)
+    return widest

@@ -1,0 +1,92 @@
+"""What is typed on the command line: definitions, values and claims, all of the form name = formula."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterator, Sequence
+from itertools import chain, count
+
+import numpy as np
+
+from graphnn.checking.parser import names_of, parse
+from graphnn.checking.tokens import NAME, FormulaError, canonical, normalised
+from graphnn.graph import Constant, Graph, Input, Node
+from graphnn.graph.graph import suggest
+from graphnn.runtime import Function
+
+_EQUALS = r"\s*(?::?=|≜)"
+_DEFINED = rf"({NAME})\s*(?:\([^()=]*\))?{_EQUALS}"  # y = …, or f(x, y) = …
+_DERIVATIVE = rf"[d∂](?:²|\^?2)?\s*(?:{NAME})?\s*/\s*[d∂]\s*({NAME})(?:²|\^2)?"
+
+
+def _split(text: str, separators: str, left_side: str) -> list[str]:
+    """Cut at each semicolon, and at the other separators where a new left side follows."""
+    parts = re.split(rf";|[{separators}](?=\s*(?:{left_side}))", normalised(text))
+    return [part.strip().rstrip(",") for part in parts if part.strip()]
+
+
+def read_formula(text: str, fed: Sequence[str]) -> Node:
+    """The last of some definitions, each of which may use those before it. `fed` names are always inputs."""
+    names: dict[str, Node] = {name: Input(name) for name in fed}
+    definitions = _split(text, r"\n", _DEFINED) or [""]
+    for number, definition in enumerate(definitions, 1):
+        left = re.match(_DEFINED, definition)
+        node = parse(definition[left.end() if left else 0 :].strip(), names, new_inputs=True)
+        names |= {str(leaf.name): leaf for leaf in Graph(node).inputs}
+        if left:
+            name = canonical(left[1])
+            if name in names:
+                raise FormulaError(
+                    f"{name} is already a variable or a definition. Use a new name.", definition
+                )
+        elif number < len(definitions):
+            raise FormulaError("Each formula but the last needs a name, as in s = w*x + b.", definition)
+        else:
+            name = unused_name(["y", "f", "result"], names)
+        node = names[name] = (+node if node.name or isinstance(node, Constant) else node).named(name)
+    return node
+
+
+def unused_name(wishes: Sequence[str], taken: Container[str]) -> str:
+    longer = (wishes[-1] + "′" * primes for primes in count(1))
+    return next(name for name in chain(wishes, longer) if name not in taken)
+
+
+def _pairs(option: str, texts: Sequence[str], left_side: str, example: str) -> Iterator[tuple[str, str]]:
+    """A shell splits x = 2 into three arguments, so they are joined before they are read."""
+    for pair in _split(" ".join(texts), r",\s", rf"(?:{left_side}){_EQUALS}"):
+        left = re.match(rf"(?:{left_side}){_EQUALS}", pair)
+        if left is None or not pair[left.end() :].strip():
+            raise FormulaError(f"{option} takes name=value, as in {example}.", pair, len(pair) if left else 0)
+        yield canonical(next(filter(None, left.groups()))), pair[left.end() :].strip()
+
+
+def read_values(texts: Sequence[str]) -> dict[str, float]:
+    """A value may be any formula without variables, such as pi/2."""
+    values: dict[str, float] = {}
+    for name, text in _pairs("--at", texts, f"({NAME})", "x=2"):
+        if name in values:
+            raise FormulaError(f"--at gives {name} twice. Give it once.")
+        [value] = Function(parse(text, {}), "numpy").evaluate({}, warn=False)
+        if not np.isfinite(value):
+            raise FormulaError(f"The value of {name} is not a finite number.", text)
+        values[name] = float(value)
+    return values
+
+
+def read_claims(texts: Sequence[str], graph: Graph) -> dict[Node, str]:
+    """The left side is a variable or a definition: x, or dy/dx."""
+    claims: dict[Node, str] = {}
+    for name, text in _pairs("--check", texts, f"{_DERIVATIVE}|({NAME})", '"x = 2*x"'):
+        node = find(name, graph)
+        if node in claims:
+            raise FormulaError(f"--check has two claims for {name}. Give one.")
+        claims[node] = text
+    return claims
+
+
+def find(typed: str, graph: Graph) -> Node:
+    names, name = names_of(graph), canonical(normalised(typed).strip())
+    if name not in names:
+        raise FormulaError(f"The formula has no {name!r}. {suggest(name, names)}")
+    return names[name]
