@@ -33,6 +33,15 @@ copysign: Elementwise = Elementwise(
 
 square = Elementwise("square", np.square, lambda x, result: (2 * x,), lowered=lambda x: x * x)
 sqrt = Elementwise("sqrt", np.sqrt, lambda x, result: (1 / (2 * result),), symbol="√")
+cbrt = Elementwise("cbrt", np.cbrt, lambda x, result: (1 / (3 * result**2),), c_name="cbrt", symbol="∛")
+
+one_minus_square = Elementwise(
+    "one_minus_square",
+    lambda x: (1 - x) * (1 + x),
+    lambda x, result: (-2 * x,),
+    lowered=lambda x: (1 - x) * (1 + x),
+)
+"""1 − x², without the cancellation."""
 
 
 def _power_partials(x: Node, y: Node, result: Node) -> tuple[Node | float | None, Node | None]:
@@ -41,9 +50,13 @@ def _power_partials(x: Node, y: Node, result: Node) -> tuple[Node | float | None
         return exponent, None
     if exponent is not None:
         return exponent * (x if exponent == 2 else x ** (exponent - 1)), None
+    if (scalar_of(x) or 0) > 0:
+        return y * x ** (y - 1), result * NUMPY["log"](x)
     # x⁰ and 0ʸ are constant, where the plain rules would give 0·∞.
     in_base = y * x ** where((x == 0) & (y == 0), 0, y - 1)
     return in_base, result * NUMPY["log"](where((x == 0) & (y > 0), 1, x))
 
 
 power = Elementwise("power", np.power, _power_partials, c_name="pow", symbol="^")
+
+NUMPY.update(fabs=absolute.link, float_power=power.link, reciprocal=lambda x: 1 / x)

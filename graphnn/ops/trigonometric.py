@@ -1,11 +1,139 @@
-"""Trigonometric functions."""
+"""Circular and hyperbolic functions, and their inverses."""
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from graphnn.ops.kinds import Elementwise
+from graphnn.graph import Node
+from graphnn.ops.arithmetic import copysign, floor, sqrt
+from graphnn.ops.bits import (
+    ROUNDER,
+    bits_add,
+    multiply_add,
+    pattern,
+    polynomial,
+    rarely,
+    shift_left,
+    shift_right,
+)
+from graphnn.ops.dispatch import NUMPY, implements
+from graphnn.ops.exponential import exp, expm1
+from graphnn.ops.kinds import Composite, Elementwise
+from graphnn.ops.logic import where
 
-sin: Elementwise = Elementwise("sin", np.sin, lambda x, result: (cos(x),), c_name="sin")
-cos: Elementwise = Elementwise("cos", np.cos, lambda x, result: (-sin(x),), c_name="cos")
+# π/2 in parts. The first three have 33 bits, so their products with a count below 2²⁰ are exact.
+_HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487111665e-21, 8.4784276603689e-32)
+_FAR = 2.0**20
+
+
+def _taylor(first: int, last: int) -> list[float]:
+    """The coefficients in x² of sin(x)/x, from `first` = 1, or of cos x, from 0."""
+    return [(-1) ** (power // 2) / math.factorial(power) for power in range(first, last + 1, 2)]
+
+
+def _wave(x: Node, phase: int) -> Node:
+    """sin(x + phase·π/2). With x = kπ/2 + r, that is ±sin r or ±cos r, so sin and cos share their work."""
+    rounded = multiply_add(x, 2 / math.pi, ROUNDER)
+    k, r = rounded - ROUNDER, x
+    for part in _HALF_PI:
+        r = multiply_add(k, -part, r)
+    sine, cosine = r * polynomial(r * r, _taylor(1, 17)), polynomial(r * r, _taylor(0, 16))
+    even = floor(k / 2) == k / 2
+    size = where(even, cosine, sine) if phase else where(even, sine, cosine)
+    sign_bit = shift_left(shift_right(rounded + phase, pattern(1)), pattern(63))
+    return rarely(abs(x) > _FAR, (far_cos if phase else far_sin)(x), bits_add(size, sign_bit))
+
+
+far_sin = Elementwise("far_sin", np.sin, c_name="sin")
+far_cos = Elementwise("far_cos", np.cos, c_name="cos")
+
+sin: Elementwise = Elementwise("sin", np.sin, lambda x, result: (cos(x),), lowered=lambda x: _wave(x, 0))
+cos: Elementwise = Elementwise("cos", np.cos, lambda x, result: (-sin(x),), lowered=lambda x: _wave(x, 1))
 tan = Elementwise("tan", np.tan, lambda x, result: (1 + result**2,), c_name="tan")
+
+arcsin = Elementwise("arcsin", np.arcsin, lambda x, result: (1 / sqrt(1 - x**2),), c_name="asin")
+arccos = Elementwise("arccos", np.arccos, lambda x, result: (-1 / sqrt(1 - x**2),), c_name="acos")
+arctan = Elementwise("arctan", np.arctan, lambda x, result: (1 / (1 + x**2),), c_name="atan")
+
+
+def _arctan_slope_partials(x: Node, result: Node) -> tuple[Node]:
+    written = 1 / (1 + x**2)
+    return (-2 * x * written * written,)
+
+
+arctan_slope = Elementwise(
+    "arctan_slope",
+    lambda x: 1 / (1 + x * x),
+    _arctan_slope_partials,
+    lowered=lambda x: 1 / multiply_add(x, x, 1),
+    symbol="arctan′",
+)
+"""1 / (1 + x²), whose derivative by the quotient rule underflows too soon."""
+
+hypot = Elementwise("hypot", np.hypot, lambda x, y, result: (x / result, y / result), c_name="hypot")
+
+
+def _cosine_partials(x: Node, y: Node, result: Node) -> tuple[Node, Node]:
+    radius = hypot(x, y)
+    sine = y / radius
+    return sine * (sine / radius), -(x / radius) * (sine / radius)
+
+
+direction_cosine = Elementwise(
+    "direction_cosine",
+    lambda x, y: x / np.hypot(x, y),
+    _cosine_partials,
+    lowered=lambda x, y: x / hypot(x, y),
+)
+"""x / hypot(x, y), whose derivative by the quotient rule cancels where y is small."""
+
+
+def _arctan2_partials(y: Node, x: Node, result: Node) -> tuple[Node, Node]:
+    radius = hypot(x, y)
+    return x / radius / radius, -(y / radius) / radius
+
+
+arctan2 = Elementwise("arctan2", np.arctan2, _arctan2_partials, c_name="atan2")
+
+implements("deg2rad", "radians")(lambda x: x * (math.pi / 180))
+implements("rad2deg", "degrees")(lambda x: x * (180 / math.pi))
+implements("angle")(lambda z: arctan2(0, z))
+
+
+def _sinc(x: Node) -> Node:
+    """Near 0, the derivatives of the quotient cancel, and those of the series do not."""
+    angle = math.pi * x
+    near = abs(angle) < 1
+    small, large = where(near, angle, 0), where(near, 1, angle)
+    return where(near, np.polyval(_taylor(1, 25)[::-1], small * small), sin(large) / large)
+
+
+SINC = Composite("sinc", _sinc)
+NUMPY["sinc"] = SINC.link
+
+
+def _half_exp(size: Node, usual: Node) -> Node:
+    """Far out, sinh and cosh are exp(size)/2, which is finite a little beyond where exp is."""
+    return rarely(size > 700, exp(size - 32) * (math.exp(32) / 2), usual)
+
+
+def _sinh(x: Node) -> Node:
+    growth = expm1(abs(x))
+    return copysign(_half_exp(abs(x), (growth + growth / (growth + 1)) / 2), x)
+
+
+def _cosh(x: Node) -> Node:
+    growth = exp(abs(x))
+    return _half_exp(abs(x), (growth + 1 / growth) / 2)
+
+
+sinh: Elementwise = Elementwise("sinh", np.sinh, lambda x, result: (cosh(x),), lowered=_sinh)
+cosh: Elementwise = Elementwise("cosh", np.cosh, lambda x, result: (sinh(x),), lowered=_cosh)
+
+arcsinh = Elementwise("arcsinh", np.arcsinh, lambda x, result: (1 / hypot(1, x),), c_name="asinh")
+arccosh = Elementwise(
+    "arccosh", np.arccosh, lambda x, result: (1 / sqrt(x - 1) / sqrt(x + 1),), c_name="acosh"
+)
+arctanh = Elementwise("arctanh", np.arctanh, lambda x, result: (1 / (1 - x**2),), c_name="atanh")

@@ -23,10 +23,16 @@ class Lens:
         """The node as the engine computes it, if that is by one of these operations and it may be bypassed."""
         while node not in self._keep:
             self.entered.append(node)
+            if node.definition is not None and node.op in ops:
+                return node
             if node not in self._stands_for:
                 return node if node.op in ops else None
             node = self._stands_for[node]
         return None
+
+    def number(self, node: Node) -> float | None:
+        """The value of a scalar constant that may be bypassed."""
+        return None if self.open(node, node.op) is None else scalar_of(node)
 
     def same(self, a: Node, b: Node, depth: int = _DEEPEST_COMPARISON) -> bool:
         """Whether two nodes are one, or one short expression written twice."""

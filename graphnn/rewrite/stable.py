@@ -4,36 +4,68 @@ from __future__ import annotations
 
 from functools import cache
 
-from graphnn.graph import Node, Op, scalar_of
+import numpy as np
+
+from graphnn.graph import Node, Op
 from graphnn.ops.activations import logistic, logistic_slope, softplus
-from graphnn.ops.arithmetic import absolute, power, square
+from graphnn.ops.arithmetic import absolute, divide, multiply, one_minus_square, power, sqrt, square
 from graphnn.ops.exponential import exp, log, log1p, sech_squared, tanh
+from graphnn.ops.logic import where
+from graphnn.ops.norms import LENGTH
+from graphnn.ops.reductions import summed
+from graphnn.ops.trigonometric import arctan_slope, direction_cosine, hypot
+from graphnn.rewrite import softmax
 from graphnn.rewrite.patterns import Lens, Rule, pattern
 
 
-def _even_power_of_absolute(node: Node, lens: Lens) -> Node | None:
-    """|x|² is smooth at 0, which the chain rule through |x| cannot see."""
-    base, exponent = node.predecessors
-    inner, even = lens.open(base, absolute), (scalar_of(exponent) or 1) % 2 == 0
-    return inner.predecessors[0] ** exponent if inner is not None and even else None
+def _even_power(node: Node, lens: Lens) -> Node | None:
+    """|x|² and ‖x‖² are smooth at 0, which the chain rule through the kink or the root cannot see."""
+    base, *other = node.predecessors
+    if node.op is multiply:
+        exponent = 2.0 if lens.same(base, other[0]) else None
+    else:
+        exponent = lens.number(other[0]) if other else 2.0
+    if not exponent or exponent % 2 or (inner := lens.open(base, absolute, LENGTH, hypot, sqrt)) is None:
+        return None
+    x = inner.predecessors[0]
+    if inner.op is absolute:
+        return x**exponent
+    if inner.op is sqrt:
+        squared = x * where(x < 0, np.nan, 1)
+    else:
+        squared = x**2 + inner.predecessors[1] ** 2 if inner.op is hypot else summed(x**2, **inner.settings)
+    return squared if exponent == 2 else squared ** (exponent / 2)
 
 
 def _rules() -> list[Rule]:
     return [
         pattern(lambda x: exp(x) / (1 + exp(x)), logistic),
+        pattern(lambda x, a: a * exp(x) / (1 + exp(x)), lambda x, a: a * logistic(x)),
         pattern(lambda x: 1 / (1 + exp(x)), lambda x: logistic(-x)),
         pattern(lambda x, a: a / (1 + exp(x)), lambda x, a: a * logistic(-x)),
+        pattern(lambda x: (1 + exp(x)) ** -1, lambda x: logistic(-x)),
+        pattern(lambda x: exp(x) / (1 + exp(x)) ** 2, logistic_slope),
         pattern(lambda x: 1 - logistic(x), lambda x: logistic(-x)),
+        pattern(lambda x: -logistic(x) + 1, lambda x: logistic(-x)),
         pattern(lambda x: logistic(x) - 1, lambda x: -logistic(-x)),
         pattern(lambda x: logistic(x) * logistic(-x), logistic_slope),
         pattern(lambda x: log(logistic(x)), lambda x: -softplus(-x)),
+        pattern(lambda x: log1p(-logistic(x)), lambda x: -softplus(x)),
         pattern(lambda x: log(1 + exp(x)), softplus),
         pattern(lambda x: log1p(exp(x)), softplus),
+        *softmax.rules(),
         pattern(lambda x: 1 - tanh(x) ** 2, sech_squared),
         pattern(lambda x: 1 - tanh(x) * tanh(x), sech_squared),
-        pattern(lambda x: abs(x) * abs(x), square),
-        pattern(lambda x: square(abs(x)), square),
-        Rule(power, absolute, _even_power_of_absolute),
+        pattern(lambda x: 1 - square(tanh(x)), sech_squared),
+        pattern(lambda x: 1 - x**2, one_minus_square),
+        pattern(lambda x: 1 / (1 + x**2), arctan_slope),
+        pattern(lambda x, y: x / hypot(x, y), direction_cosine),
+        pattern(lambda x, y: y / hypot(x, y), lambda x, y: direction_cosine(y, x)),
+        *(
+            Rule(op, inner, _even_power)
+            for op in (power, square, multiply)
+            for inner in (absolute, hypot, sqrt, divide)  # a norm ends in a division
+        ),
     ]
 
 

@@ -1,0 +1,45 @@
+"""Other bases, and sums in the log domain."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from graphnn.graph import Node, scalar_of
+from graphnn.ops.activations import logistic
+from graphnn.ops.exponential import decay, log1p
+from graphnn.ops.kinds import Elementwise
+from graphnn.ops.logic import isinf, maximum, where
+
+_LN2 = math.log(2)
+
+# The C library's are exact at whole powers, where users take the floor.
+exp2 = Elementwise("exp2", np.exp2, lambda x, result: (result * _LN2,), c_name="exp2")
+log2 = Elementwise("log2", np.log2, lambda x, result: (1 / _LN2 / x,), c_name="log2")
+log10 = Elementwise("log10", np.log10, lambda x, result: (1 / math.log(10) / x,), c_name="log10")
+
+
+def _gap(x: Node, y: Node) -> Node:
+    """x − y, where equal infinities tie."""
+    if any(fixed is not None and math.isfinite(fixed) for fixed in map(scalar_of, (x, y))):
+        return x - y
+    return where(isinf(x) & (x == y), 0, x - y)
+
+
+def _shares(gap: Node) -> tuple[Node, Node]:
+    return logistic(gap), logistic(-gap)
+
+
+logaddexp = Elementwise(
+    "logaddexp",
+    np.logaddexp,
+    lambda x, y, result: _shares(_gap(x, y)),
+    lowered=lambda x, y: maximum(x, y) + log1p(decay(_gap(x, y))[0]),
+)
+logaddexp2 = Elementwise(
+    "logaddexp2",
+    np.logaddexp2,
+    lambda x, y, result: _shares(_gap(x, y) * _LN2),
+    lowered=lambda x, y: maximum(x, y) + log1p(exp2(-abs(_gap(x, y)))) / _LN2,
+)

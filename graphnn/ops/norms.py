@@ -1,0 +1,64 @@
+"""Norms of vectors and matrices."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from graphnn.graph import Node, Shape, as_node
+from graphnn.ops import reductions
+from graphnn.ops.arithmetic import sqrt
+from graphnn.ops.dispatch import implements, plain
+from graphnn.ops.kinds import Composite, misfit
+from graphnn.ops.logic import where
+from graphnn.ops.reductions import axes_of, reduction, summed, with_axes_kept
+
+_EXTREME = 2.0**600
+
+
+def _length(x: Node, axes: Shape) -> Node:
+    """The Euclidean norm. Where the squares would overflow or underflow, x is scaled first, exactly."""
+    rough = summed(x * x, axes=axes)
+    scale = where(rough > _EXTREME, 1 / _EXTREME, where(rough < 1 / _EXTREME, _EXTREME, 1))
+    return sqrt(summed((x * with_axes_kept(scale, x, axes)) ** 2, axes=axes)) / scale
+
+
+def _vector_norm(x: Node, axes: Shape, power: float) -> Node:
+    if math.isinf(power):
+        return (reductions.max if power > 0 else reductions.min)(abs(x), axes)
+    if power in (0, 1):
+        return summed(abs(x) if power else x != 0, axes=axes)
+    return summed(abs(x) ** power, axes=axes) ** (1 / power)
+
+
+LENGTH = Composite("norm", _length)
+# JSON has no infinity, so the setting is text: "inf", "1.0".
+VECTOR_NORM = Composite("vector_norm", lambda x, axes, ord: _vector_norm(x, axes, float(ord)))
+
+
+@implements("linalg.vector_norm")
+def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: float = 2) -> Node:
+    if ord == 2:
+        return reduction(LENGTH, x, axis, keepdims)
+    return reduction(VECTOR_NORM, x, axis, keepdims, ord=str(float(plain(ord))))
+
+
+@implements("linalg.norm")
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Node:
+    node = as_node(x)
+    axes = axes_of(node, axis)
+    if ord is None or (ord == "fro" and len(axes) == 2):
+        return reduction(LENGTH, node, axis, keepdims)
+    if len(axes) == 1 and not isinstance(ord, str):
+        return vector_norm(node, axis=axis, keepdims=keepdims, ord=ord)
+    if len(axes) != 2:
+        raise misfit(
+            f"norm with ord={ord!r}", [node], "Give one axis for a vector norm, or two for a matrix norm"
+        )
+    if ord not in (1, -1, math.inf, -math.inf):
+        raise TypeError(
+            f"graphnn does not support linalg.norm of a matrix with ord={ord!r}. Use 'fro', ±1 or ±inf."
+        )
+    down, across = axes if axis is None else axis
+    sums = reductions.sum(abs(node), down if abs(ord) == 1 else across, keepdims=True)
+    return (reductions.max if ord > 0 else reductions.min)(sums, axes, keepdims=keepdims)
