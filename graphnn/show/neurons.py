@@ -96,11 +96,12 @@ def find_neurons(graph: Graph) -> list[Neuron]:
 
 def parameter_of(weight: Node) -> Parameter | None:
     """The parameter that a weight is, or that it indexes, transposes or masks."""
-    leaf = _leaf_of(weight)
+    leaf = leaf_of(weight)
     return leaf if isinstance(leaf, Parameter) else None
 
 
-def _leaf_of(weight: Node) -> Node:
+def leaf_of(weight: Node) -> Node:
+    """What is left of a weight without its indices, transposes and masks."""
     while True:
         operands = weight.predecessors
         if weight.op in (index, transposed) and len(operands) == 1:
@@ -113,7 +114,7 @@ def _leaf_of(weight: Node) -> Node:
 
 def _weightiness(node: Node) -> int:
     """Of two factors the weight is a parameter if there is one, else a constant."""
-    leaf = _leaf_of(node)
+    leaf = leaf_of(node)
     return 2 if isinstance(leaf, Parameter) else int(isinstance(leaf, Constant))
 
 

@@ -1,0 +1,183 @@
+"""How much room each symbol takes, with the tags that stand on the links arriving at it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from graphnn.show.drawing.marks import text_width
+from graphnn.show.drawing.readings import Line, Sheet
+from graphnn.show.drawing.scene import Link, Scene, Symbol
+
+RADIUS = 44.0
+NAME_SIZE, BOX_SIZE, SMALL_SIZE = 13.0, 11.5, 10.0
+LEADING, BOX_LEADING = 13.0, 15.0
+PADDING = 6.0
+CELL_GAP = 9.0
+STACK_OFFSET = 5.0
+"""How far apart the discs of a layer's symbol are."""
+UNFINISHED = " + …"
+
+_MOST_STACKED_LINES = 36
+
+
+def caption(line: Line, written: str) -> str:
+    """A line as it reads: "δ = 0.1", "← 0.1", or for a range "δ: −1 … 2"."""
+    if not line.label or line.quantity == "contributions":
+        return f"{line.label} {written}".lstrip()
+    return f"{line.label}{':' if '…' in written or ' in ' in written else ' ='} {written}"
+
+
+def tag_heading(link: Link) -> str:
+    """What a tag says above its numbers, if anything."""
+    return f"{link.name}  {link.detail}".strip() if link.detail or not link.line("w") else ""
+
+
+def meter_lines(symbol: Symbol) -> list[Line]:
+    """The lines that stand outside a meter. A neuron's s and o are inside it."""
+    return [line for line in symbol.lines if symbol.kind == "layer" or line.is_backward]
+
+
+def meter_heading(symbol: Symbol) -> str:
+    """The small print beside a meter's name."""
+    return ", ".join(filter(None, [symbol.detail, symbol.formula]))
+
+
+def box_heading(symbol: Symbol) -> str:
+    """The first line of a box. An initial node has its value on that line too."""
+    return "" if symbol.line("o") and not symbol.formula else symbol.heading
+
+
+def box_caption(symbol: Symbol, line: Line, written: str) -> str:
+    is_first = line.quantity == "o" and not box_heading(symbol)
+    return caption(Line("o", symbol.name, line.reading) if is_first else line, written)
+
+
+@dataclass(eq=False)
+class Glyph:
+    """Lengths are measured from the centre of the symbol's body."""
+
+    width: float
+    height: float
+    left: float = 0
+    right: float = 0
+    above: float = 0
+    below: float = 0
+    tag_width: float = 0
+    tag_gap: float = 0
+    """From the tags to the body."""
+    cells: tuple[tuple[str, float], ...] = ()
+    """Where the tags form a table, the quantity and width of each of its columns."""
+
+
+class Sizes:
+    """The glyphs of a scene, with room for the numbers of all its sheets.
+
+    In a `dense` scene each weight takes one row of a table, and a meter's lines stand on its right.
+    """
+
+    def __init__(self, scene: Scene, sheets: Sequence[Sheet], stepped: bool) -> None:
+        self._sheets, self._stepped = sheets, stepped
+        self.dense = scene.view == "meters" and any(map(_is_crowded, scene.columns))
+        self.glyphs = {symbol: self._glyph(symbol) for symbol in scene.symbols}
+
+    def tag_height(self, link: Link) -> float:
+        if not link.name:
+            return LEADING * len(link.lines)
+        return LEADING + 1 if self.dense else LEADING * (len(link.lines) + bool(tag_heading(link))) + PADDING
+
+    def slots(self, symbol: Symbol, links: Sequence[Link]) -> list[float]:
+        """The height at which each link arrives, from the symbol's centre."""
+        if not any(link.name or link.lines for link in links):
+            reach = self.glyphs[symbol].height - 14
+            pitch = min(11, reach / max(1, len(links) - 1))
+            return [pitch * (place - (len(links) - 1) / 2) for place in range(len(links))]
+        gap = 2 if self.dense or not symbol.is_meter else 7
+        heights = [max(self.tag_height(link), LEADING) + gap for link in links]
+        return [sum(heights[:place]) + (height - sum(heights)) / 2 for place, height in enumerate(heights)]
+
+    def _widest(self, line: Line) -> str:
+        return max(
+            {sheet.text(line.reading) for sheet in self._sheets}, key=lambda t: (text_width(t, 1), t)
+        )
+
+    def _line_width(self, symbol: Symbol, line: Line, size: float) -> float:
+        written = box_caption(symbol, line, self._widest(line)) if not symbol.is_meter else ""
+        width = text_width(written or caption(line, self._widest(line)), size)
+        parts = [part for link in symbol.leaving if (part := link.line("contributions"))]
+        if self._stepped and line.quantity == "A" and parts:
+            partial = max((self._widest(part) for part in parts), key=len)
+            width = max(width, text_width(caption(line, partial) + "0", size)) + text_width(UNFINISHED, size)
+        return width
+
+    def _glyph(self, symbol: Symbol) -> Glyph:
+        glyph = self._meter(symbol) if symbol.is_meter else self._box(symbol)
+        tagged = [link for link in symbol.arriving if link.name or link.lines]
+        if not tagged:
+            return glyph
+        if self.dense and symbol.is_meter:
+            glyph.cells = self._cells(tagged)
+            glyph.tag_width = sum(width for _, width in glyph.cells) + 2
+        else:
+            glyph.tag_width = max(map(self._tag_width, tagged))
+        slots = self.slots(symbol, symbol.arriving)
+        tallest = max(map(self.tag_height, tagged))
+        reach = max(-slots[0], slots[-1]) + (tallest / 2 if symbol.is_meter else 0)
+        if symbol.is_meter:
+            glyph.tag_gap = 20 + max(0, 0.3 * (reach - 30))
+            glyph.above = max(glyph.above, reach + LEADING * bool(glyph.cells))
+            glyph.below = max(glyph.below, reach)
+        else:
+            glyph.tag_gap = 9
+            glyph.height = max(glyph.height, 2 * reach + 14)
+            glyph.above, glyph.below = max(glyph.height / 2, reach + LEADING), glyph.height / 2
+        glyph.left = max(glyph.left, glyph.width / 2 + glyph.tag_gap + glyph.tag_width)
+        return glyph
+
+    def _tag_width(self, link: Link) -> float:
+        rows = [tag_heading(link), *(caption(line, self._widest(line)) for line in link.lines)]
+        return max(text_width(row, SMALL_SIZE) for row in rows) + (2 * PADDING if link.name else 2)
+
+    def _cells(self, links: Sequence[Link]) -> tuple[tuple[str, float], ...]:
+        # Elements of one array go by the neurons that they link, which leaves the table narrow.
+        named = any(
+            link.source and link.leaf is not None and link.leaf.name and not link.leaf.shape for link in links
+        )
+        widths: dict[str, float] = {}
+        if named or not any(link.lines for link in links):
+            widths["name"] = max(text_width(link.name, SMALL_SIZE) for link in links)
+        for line in (
+            line for link in sorted(links, key=lambda link: -len(link.lines)) for line in link.lines
+        ):
+            heading = text_width(column_heading(line), SMALL_SIZE)
+            widths[line.quantity] = max(
+                widths.get(line.quantity, heading), text_width(self._widest(line), SMALL_SIZE)
+            )
+        return tuple((quantity, width + CELL_GAP) for quantity, width in widths.items())
+
+    def _meter(self, symbol: Symbol) -> Glyph:
+        lines = meter_lines(symbol)
+        widest = max((self._line_width(symbol, line, SMALL_SIZE + 0.5) for line in lines), default=0)
+        title = text_width(symbol.name, NAME_SIZE) * 1.1 + 6 + text_width(meter_heading(symbol), SMALL_SIZE)
+        if self.dense:
+            below = max(RADIUS, 6 + LEADING * len(lines))
+            return Glyph(2 * RADIUS, 2 * RADIUS, RADIUS, RADIUS + 7 + max(widest, title), RADIUS, below)
+        stack = 2 * STACK_OFFSET * (symbol.kind == "layer")
+        half = max(RADIUS + stack, widest / 2, title / 2)
+        # The body counts as wide as its captions, so that the tags keep clear of them.
+        return Glyph(2 * half, 2 * RADIUS, half, half, RADIUS + stack + 20, RADIUS + 4 + LEADING * len(lines))
+
+    def _box(self, symbol: Symbol) -> Glyph:
+        widths = [text_width(words, BOX_SIZE) for words in (box_heading(symbol), symbol.detail) if words]
+        widths += [self._line_width(symbol, line, BOX_SIZE - line.is_backward) for line in symbol.lines]
+        width, height = max(36, max(widths) + 3 * PADDING), BOX_LEADING * len(widths) + 2 * PADDING + 2
+        return Glyph(width, height, width / 2, width / 2, height / 2, height / 2)
+
+
+def column_heading(line: Line) -> str:
+    return "w" if line.quantity == "w" else line.label
+
+
+def _is_crowded(column: Sequence[Symbol]) -> bool:
+    tags = [link for symbol in column for link in symbol.arriving if link.name]
+    return sum(max(len(link.lines), 1) + 0.5 for link in tags) > _MOST_STACKED_LINES

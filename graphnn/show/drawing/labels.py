@@ -1,0 +1,161 @@
+"""The names and quantities that a diagram writes on each kind of symbol and link."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import count
+
+import numpy as np
+
+from graphnn.graph import Constant, Graph, Input, Node
+from graphnn.show import text
+from graphnn.show.drawing.parts import Part, Parts, is_derivative
+from graphnn.show.drawing.readings import (
+    BACKWARD_QUANTITIES,
+    FORWARD_QUANTITIES,
+    Direct,
+    Kind,
+    Line,
+    Reading,
+    newton_step,
+    pooled,
+)
+from graphnn.show.formula import brief
+from graphnn.show.neurons import Neuron
+
+_LONGEST_NAME = 48
+_LONGEST_FORMULA = 44
+_SPELLINGS = {"delta": "δ", "e'": "e′", "e''": "e″", 'e"': "e″", "e′′": "e″", "A'": "A′"}
+_SECOND_ORDER = {"A′", "e″", "step"}
+
+
+def choose_quantities(asked: Iterable[str] | None, order: int) -> set[str]:
+    """The quantities that a caller asked for, or the usual ones for this order."""
+    known = (*FORWARD_QUANTITIES, *BACKWARD_QUANTITIES)
+    if order not in (0, 1, 2):
+        raise ValueError(f"order is 1 or 2, or 0 for values alone, but got {order!r}.")
+    if asked is None:
+        return [set(FORWARD_QUANTITIES), set(known) - _SECOND_ORDER - {"B"}, set(known) - {"B"}][int(order)]
+    names = asked.replace(",", " ").split() if isinstance(asked, str) else asked
+    chosen = {_SPELLINGS.get(name, name) for name in names}
+    if unknown := sorted(map(repr, chosen - set(known))):
+        raise ValueError(
+            f"There is no quantity {unknown[0]}. Choose among {', '.join(known)}; "
+            "delta, A', e' and e'' can be typed like that."
+        )
+    return chosen
+
+
+def shape_of(node: Node) -> str:
+    return " × ".join(map(str, node.shape))
+
+
+def element_name(name: str, node: Node, element: int | None) -> str:
+    """The name with the subscript that picks this element in Python."""
+    if element is None or node.size == 1:
+        return name
+    return f"{name}[{','.join(map(str, np.unravel_index(element, node.shape)))}]"
+
+
+def shown_name(typed: str) -> str:
+    name = text.name(typed)
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+
+
+class Labels:
+    """Names the parts of one diagram, and lists the lines of those `quantities` that apply to each."""
+
+    def __init__(self, graph: Graph, parts: Parts, quantities: set[str], fed: bool) -> None:
+        self._parts, self._quantities, self._fed = parts, quantities, fed
+        self._error = graph.outputs[0]
+        self._taken = {shown_name(node.name) for node in graph.nodes if node.name}
+        self._counters = {stem: count(1) for stem in "ov"}
+        self._names: dict[Node, str] = {}
+        if len(graph.outputs) == 1 and not self._error.name and not is_derivative(self._error):
+            measures_neurons = parts.has_neurons and not parts.by_node[self._error].neuron
+            if free := [name for name in ("ef" if measures_neurons else "yf") if name not in self._taken]:
+                self._names[self._error] = free[0]
+        self.error_name = self.name(self._error) if quantities & set(BACKWARD_QUANTITIES) else "e"
+
+    def name(self, node: Node) -> str:
+        """The node's own name, or a fresh one that others can refer to."""
+        if node not in self._names:
+            self._names[node] = shown_name(node.name) if node.name else self._fresh_name(node)
+        return self._names[node]
+
+    def _fresh_name(self, node: Node) -> str:
+        base, element = self._parts.locate(node)
+        if element is not None:
+            return element_name(self.name(base), base, element)
+        if is_derivative(node) and node.settings.get("method") == "grad":
+            return f"∂{node.predecessors[1].name or 'y'}/∂{self._short(node.predecessors[2])}"
+        if isinstance(node, Constant):
+            return text.numbers(node.value, most=4)
+        part = self._parts.by_node.get(node)
+        stem = "o" if part and part.neuron else "v"
+        fresh = (stem + text.subscript(number) for number in self._counters[stem])
+        return next(name for name in fresh if name not in self._taken)
+
+    def _short(self, node: Node) -> str:
+        return self.name(node) if node.name or node in self._parts.by_node else brief(node, length=12)
+
+    def formula(self, part: Part) -> str:
+        if not part.node.predecessors:
+            return ""
+        return brief(part.node, {used: self.name(used) for used, _ in part.uses}, _LONGEST_FORMULA)
+
+    def of_box(self, node: Node, element: int | None, name: str) -> list[Line]:
+        e = self.error_name
+        wanted: list[tuple[str, str, Kind]] = [("o", "", "value")]
+        # Beside neurons, the slopes at the data and at the error itself are only clutter.
+        is_clutter = self._parts.has_neurons and (isinstance(node, Input) or node is self._error)
+        if not (is_clutter or isinstance(node, Constant)) and node.dtype is float:
+            wanted += [("A", f"∂{e}/∂{name}", "grad"), ("A′", f"∂²{e}/∂{name}²", "second")]
+        lines = [Line(quantity, label, Direct(kind, node, element)) for quantity, label, kind in wanted]
+        if isinstance(node, Constant) and not node.name:
+            return []
+        return self._chosen(lines, known=not (node.per_row or node.predecessors))
+
+    def of_meter(self, neurons: Sequence[Neuron], element: int | None) -> list[Line]:
+        outputs, sums = [neuron.output for neuron in neurons], [neuron.sum for neuron in neurons]
+        wanted: list[tuple[str, Kind, list[Node]]] = [("s", "value", sums), ("o", "value", outputs)]
+        wanted += [
+            ("A", "grad", outputs),
+            ("B", "slope", outputs),
+            ("δ", "grad", sums),
+            ("A′", "second", outputs),
+        ]
+        is_linear = any(neuron.is_linear for neuron in neurons)
+        lines = [
+            Line(quantity, quantity, _across(kind, nodes, element))
+            for quantity, kind, nodes in wanted
+            if not (kind == "slope" and is_linear)
+        ]
+        return self._chosen(lines, known=False)
+
+    def of_weights(self, leaves: Sequence[Node], element: int | None, name: str) -> list[Line]:
+        lines = [Line("w", name, _across("value", leaves, element))]
+        if not any(isinstance(leaf, Constant) for leaf in leaves):
+            slope, bend = _across("grad", leaves, element), _across("second", leaves, element)
+            lines += [
+                Line("e′", f"{self.error_name}′", slope),
+                Line("e″", f"{self.error_name}″", bend),
+                Line("step", "Δw", newton_step(slope, bend)),
+            ]
+        return self._chosen(lines, known=not any(leaf.per_row for leaf in leaves))
+
+    def of_contribution(self, reading: Reading) -> list[Line]:
+        return self._chosen([Line("contributions", "←", reading)], known=False)
+
+    def _chosen(self, lines: list[Line], known: bool) -> list[Line]:
+        """Unless a row is fed, only a value that is `known` without one can be shown."""
+        return [
+            line
+            for line in lines
+            if line.quantity in self._quantities and (self._fed or (known and not line.is_backward))
+        ]
+
+
+def _across(kind: Kind, nodes: Sequence[Node], element: int | None) -> Reading:
+    readings = [Direct(kind, node, element) for node in nodes]
+    return readings[0] if len(readings) == 1 else pooled(readings)

@@ -1,0 +1,189 @@
+"""Placing symbols in columns, and routing links through the empty gutters between them.
+
+A link that passes a column has a waypoint there, with room of its own, so no link can cross a symbol.
+Graphviz orders each column to avoid crossings. Heights come from least squares, which keeps a symmetric
+network symmetric.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from graphnn.show.drawing.glyphs import Sizes
+from graphnn.show.drawing.marks import Path, Point, joined, swerve
+from graphnn.show.drawing.scene import Link, Scene, Symbol
+
+MARGIN = 16.0
+_SWEEPS = 60
+
+
+@dataclass(eq=False)
+class _Place:
+    """A symbol or a waypoint."""
+
+    column: int
+    symbol: Symbol | None = None
+    above: float = 3
+    below: float = 3
+    y: float = 0
+    pulls: list[tuple[_Place, float, float]] = field(default_factory=list)
+    """A neighbour, how far below it this place would like to be, and how strongly."""
+
+
+class Layout:
+    """`centres` of symbols, `ends` of links at their tags, and `routes` from their sources to those ends."""
+
+    def __init__(self, scene: Scene, sizes: Sizes) -> None:
+        self._glyphs = glyphs = sizes.glyphs
+        self._dense = sizes.dense
+        self._symbols = scene.columns
+        self._places = {
+            symbol: _Place(column, symbol, glyphs[symbol].above, glyphs[symbol].below)
+            for column, symbols in enumerate(self._symbols)
+            for symbol in symbols
+        }
+        self._chains = self._with_waypoints([link for link in scene.links if link.source])
+        self._columns = _ordered(list(self._places.values()), list(self._chains.values()))
+        self._slots: dict[Link, float] = {}
+        rank = {place: rank for column in self._columns for rank, place in enumerate(column)}
+        for symbol in scene.symbols:
+            links = sorted(symbol.arriving, key=lambda k: rank[self._chains[k][-2]] if k.source else np.inf)
+            self._slots |= zip(links, sizes.slots(symbol, links), strict=True)
+        self._settle()
+
+        self.centres: dict[Symbol, Point] = {}
+        self._edges = self._spread()
+        self.ends = {link: self._end(link) for link in scene.links}
+        self.routes = {link: self._route(link) for link in self._chains}
+        self.width = self._edges[-1][1] + MARGIN
+        self.height = max(column[-1].y + column[-1].below for column in self._columns) + MARGIN
+
+    def _with_waypoints(self, links: Sequence[Link]) -> dict[Link, list[_Place]]:
+        """Links without weights from one source share their way for as long as they can."""
+        waypoints: dict[Hashable, _Place] = {}
+        chains = {}
+        for link in links:
+            assert link.source
+            start, end = self._places[link.source], self._places[link.target]
+            owner = link if link.name else (link.source, link.faded)
+            passed = [
+                waypoints.setdefault((owner, c), _Place(c)) for c in range(start.column + 1, end.column)
+            ]
+            chains[link] = [start, *passed, end]
+        return chains
+
+    def _settle(self) -> None:
+        """Move each column in turn to where its links are most nearly level, keeping its order and gaps."""
+        from scipy.optimize import isotonic_regression
+
+        pairs = {}
+        for link, chain in self._chains.items():
+            for start, end in pairwise(chain):
+                drop = self._slots[link] if end.symbol and not (link.name and start.symbol) else 0.0
+                strength = (1.0, 1.0, 12.0)[(start.symbol is None) + (end.symbol is None)]
+                # What is fed in beside a column of meters should not push them off their axis.
+                is_aside = (
+                    start.symbol and not (start.symbol.is_meter or link.name) and self._has_meters(start)
+                )
+                pairs[start, end] = drop, 0.01 if is_aside else strength
+        for (start, end), (drop, strength) in pairs.items():
+            start.pulls.append((end, drop, strength))
+            end.pulls.append((start, -drop, strength))
+
+        offsets = []
+        for column in self._columns:
+            steps = [upper.below + self._gap(upper, lower) + lower.above for upper, lower in pairwise(column)]
+            offsets.append(np.cumsum([0.0, *steps]))
+            for place, offset in zip(column, offsets[-1], strict=True):
+                place.y = offset - offsets[-1][-1] / 2
+        order = list(zip(self._columns, offsets, strict=True))
+        for sweep in range(_SWEEPS):
+            for column, offset in order[:: -1 if sweep % 2 else 1]:
+                weights = np.array([1e-6 + sum(pull[2] for pull in place.pulls) for place in column])
+                wanted = np.array([sum((other.y + d) * s for other, d, s in place.pulls) for place in column])
+                fitted = isotonic_regression(wanted / weights - offset, weights=weights).x + offset
+                for place, y in zip(column, fitted.tolist(), strict=True):
+                    place.y = y
+        top = min(column[0].y - column[0].above for column in self._columns)
+        for column in self._columns:
+            for place in column:
+                place.y = round(place.y - top + MARGIN, 1)
+        self._spread_inputs()
+
+    def _spread_inputs(self) -> None:
+        """Inputs that feed the same neurons would huddle at their middle. Give them the neurons' own room."""
+        first, second = [*self._columns, []][:2]
+        meters = [place.y for place in second if place.symbol and place.symbol.is_meter]
+        if len(first) > 1 and meters:
+            pitch = min((meters[-1] - meters[0]) / (len(first) - 1), 170)
+            if all(lower.y - upper.y < pitch for upper, lower in pairwise(first)):
+                for rank, place in enumerate(first):
+                    place.y = (meters[0] + meters[-1]) / 2 + pitch * (rank - (len(first) - 1) / 2)
+
+    def _has_meters(self, place: _Place) -> bool:
+        return any(symbol.is_meter for symbol in self._symbols[place.column])
+
+    def _gap(self, upper: _Place, lower: _Place) -> float:
+        if upper.symbol and lower.symbol:
+            return 12 if self._dense else 22
+        return 9 if upper.symbol or lower.symbol else 4
+
+    def _spread(self) -> list[tuple[float, float]]:
+        """Give each symbol its centre, and return the left and right edge of each column."""
+        climbs = [0.0] * len(self._columns)
+        for link, chain in self._chains.items():
+            for start, end in pairwise(chain):
+                climb = abs(end.y + (self._slots[link] if end.symbol else 0) - start.y)
+                climbs[end.column] = max(climbs[end.column], climb)
+        edges: list[tuple[float, float]] = []
+        for symbols, climb in zip(self._symbols, climbs, strict=True):
+            left = edges[-1][1] + min(30 + 0.22 * climb, 170) if edges else MARGIN
+            axis = left + max(self._glyphs[symbol].left for symbol in symbols)
+            self.centres |= {symbol: complex(axis, self._places[symbol].y) for symbol in symbols}
+            edges.append((left, axis + max(self._glyphs[symbol].right for symbol in symbols)))
+        return edges
+
+    def _end(self, link: Link) -> Point:
+        glyph = self._glyphs[link.target]
+        inset = glyph.width / 2 + glyph.tag_gap + glyph.tag_width
+        return self.centres[link.target] + complex(-inset, self._slots[link])
+
+    def _route(self, link: Link) -> Path:
+        chain, end = self._chains[link], self.ends[link]
+        assert link.source
+        heights = [*(place.y for place in chain[:-1]), end.imag]
+        pieces: list[Path] = [(self.centres[link.source],)]
+        for (before, after), (y, following) in zip(pairwise(chain), pairwise(heights), strict=True):
+            left, right = self._edges[before.column][1], self._edges[after.column][0]
+            # An arrowhead needs a level run to sit on.
+            right -= 7 * (after.symbol is not None and not link.name and end.real - right < 7)
+            pieces.append(swerve(complex(left, y), complex(right, following), 0.3 if link.name else 0.5))
+        return joined(*pieces, (end,))
+
+
+def _ordered(symbols: Sequence[_Place], chains: Sequence[Sequence[_Place]]) -> list[list[_Place]]:
+    """Each column from top to bottom. Meters and inputs keep the order in which they were made."""
+    from pygraphviz import AGraph
+
+    places = list(dict.fromkeys([*symbols, *(place for chain in chains for place in chain)]))
+    names = {place: f"n{number}" for number, place in enumerate(places)}
+    columns: list[list[_Place]] = [[] for _ in range(1 + max(place.column for place in places))]
+    for place in places:
+        columns[place.column].append(place)
+
+    graph = AGraph(directed=True, strict=True, splines="none", nslimit=1)
+    graph.node_attr.update(shape="point", label="")
+    graph.add_nodes_from(names.values())
+    graph.add_edges_from([(names[a], names[b]) for chain in chains for a, b in pairwise(chain)])
+    for column in columns:
+        graph.add_subgraph([names[place] for place in column], rank="same")
+        meters = [place for place in column if place.symbol and place.symbol.is_meter]
+        inputs = [place for place in column if place.symbol and place.symbol.kind == "input"]
+        graph.add_edges_from([(names[a], names[b]) for a, b in pairwise(meters + inputs)], weight=0)
+    graph.layout("dot")
+    across = {place: float(graph.get_node(name).attr["pos"].split(",")[0]) for place, name in names.items()}
+    return [sorted(column, key=across.__getitem__) for column in columns]

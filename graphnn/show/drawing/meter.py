@@ -1,0 +1,99 @@
+"""The meter symbol: a circle with a bar, the sum on one side, and a dial for the output on the other."""
+
+from __future__ import annotations
+
+import math
+
+from graphnn.show import text
+from graphnn.show.drawing import canvas as colours
+from graphnn.show.drawing.canvas import Canvas, When
+from graphnn.show.drawing.glyphs import RADIUS
+from graphnn.show.drawing.marks import (
+    NONE,
+    Arc,
+    Needle,
+    Point,
+    Shape,
+    Text,
+    arc,
+    circle,
+    direction,
+    joined,
+    polyline,
+    text_width,
+)
+
+
+def paint_face(canvas: Canvas, centre: Point, radius: float = RADIUS) -> None:
+    ring = _ring(radius)
+    for turn, fill in ((180, colours.SUM_FILL), (-180, colours.OUTPUT_FILL)):
+        half = arc(centre, radius, 90, 90 + turn)
+        canvas.add(Shape(joined(half, half[:1]), fill=fill))
+    canvas.add(Shape(arc(centre, radius - ring / 2, 90, -90), colours.DIAL_TRACK, ring))
+
+
+def paint_dial(canvas: Canvas, centre: Point, fraction: float, when: When, radius: float = RADIUS) -> None:
+    """A NaN `fraction` has no arc."""
+    ring = _ring(radius)
+    canvas.add(
+        Arc(centre, radius - ring / 2, _or_zero(fraction), _unless_nan(colours.DIAL, fraction), ring), when
+    )
+
+
+def paint_rim(canvas: Canvas, centre: Point, radius: float = RADIUS) -> None:
+    weight = 0.6 + radius / RADIUS
+    for eighth in range(1, 8) if radius == RADIUS else ():
+        along = direction(90 - 22.5 * eighth)
+        length = _ring(radius) * (0.6 if eighth % 2 else 1.15)
+        tick = polyline([centre + along * (radius - length), centre + along * radius])
+        canvas.add(Shape(tick, colours.INK, 0.7))
+    canvas.add(Shape(polyline([centre - 1j * radius, centre + 1j * radius]), colours.INK, 0.7 * weight))
+    canvas.add(Shape(circle(centre, radius), colours.INK, weight))
+
+
+def paint_needle(canvas: Canvas, centre: Point, fraction: float, when: When, radius: float = RADIUS) -> None:
+    colour = _unless_nan(colours.NEEDLE, fraction)
+    canvas.add(Needle(centre, radius - _ring(radius) / 2, _or_zero(fraction), colour), when)
+    canvas.add(Shape(circle(centre, 1.4 + 2 * radius / RADIUS), fill=colours.NEEDLE))
+
+
+def paint_letters(
+    canvas: Canvas,
+    centre: Point,
+    values: tuple[float | None, float | None],
+    digits: int,
+    fraction: float,
+    when: When,
+) -> None:
+    """s and o, with their numbers, in the half of the face that the needle is not in."""
+    is_bare = math.isnan(fraction) and values == (None, None)
+    letter_y, number_y = (5, 0) if is_bare else (28, 15) if fraction > 0.5 else (-20, -7)
+    for letter, value, x in zip("so", values, (-21.5, 19.5), strict=True):
+        size, shift = (17, 1) if is_bare else (11.5, 0.85)
+        canvas.add(
+            Text(centre + complex(x * shift, letter_y), letter, size, colours.SOFT_INK, style="italic")
+        )
+        if value is not None:
+            written, size = _fitted(value, digits, room=37 if x < 0 else 32.5)
+            colour = colours.INK if math.isfinite(value) else colours.ALARM
+            canvas.add(Text(centre + complex(x, number_y), written, size, colour), when)
+
+
+def _fitted(value: float, digits: int, room: float) -> tuple[str, float]:
+    """A long number gives up a digit before it gives up much size."""
+    written = text.number(value, digits)
+    if text_width(written, 8.8) > room:
+        written = text.number(value, max(2, digits - 1))
+    return written, min(11, round(room / text_width(written, 1), 1))
+
+
+def _ring(radius: float) -> float:
+    return 2 + 4 * radius / RADIUS
+
+
+def _or_zero(fraction: float) -> float:
+    return 0 if math.isnan(fraction) else fraction
+
+
+def _unless_nan(colour: str, fraction: float) -> str:
+    return NONE if math.isnan(fraction) else colour

@@ -1,0 +1,208 @@
+"""Painting a scene with the numbers of one sheet.
+
+Every sheet gives the same marks in the same order, differing only in their fields, so that a page can
+change from one to another in place.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+
+from graphnn.show.drawing import canvas as colours
+from graphnn.show.drawing import glyphs, meter
+from graphnn.show.drawing.canvas import Canvas, When
+from graphnn.show.drawing.glyphs import BOX_LEADING, BOX_SIZE, LEADING, RADIUS, SMALL_SIZE, Sizes, caption
+from graphnn.show.drawing.layout import Layout
+from graphnn.show.drawing.legend import paint_legend
+from graphnn.show.drawing.marks import (
+    NONE,
+    Anchor,
+    Point,
+    Shape,
+    Text,
+    arrowhead,
+    circle,
+    joined,
+    rectangle,
+    text_width,
+)
+from graphnn.show.drawing.readings import Line, Sheet
+from graphnn.show.drawing.scales import Scales
+from graphnn.show.drawing.scene import Link, Scene, Symbol
+from graphnn.show.drawing.timeline import Timeline
+
+
+class Painter:
+    """Lays a scene out with room for all these sheets. A `stepped` picture also has the running sums."""
+
+    def __init__(self, scene: Scene, sheets: Sequence[Sheet], stepped: bool = False) -> None:
+        self.scene, self.stepped = scene, stepped
+        self.sizes = Sizes(scene, sheets, stepped)
+        self.layout = Layout(scene, self.sizes)
+        self.timeline = Timeline(scene, self.layout.centres)
+        self.scales = Scales(scene, sheets)
+        self.numbers = {symbol: number for number, symbol in enumerate(scene.symbols)}
+
+    def paint(self, sheet: Sheet, notes: Iterable[str] = ()) -> Canvas:
+        canvas = Canvas(self.layout.width, self.layout.height)
+        for link in sorted(self.scene.links, key=lambda link: not link.faded):
+            source = self.numbers[link.source] if link.source else -1
+            with canvas.group("link", faded=link.faded, source=source, target=self.numbers[link.target]):
+                self._link(canvas, sheet, link)
+        for symbol in self.scene.symbols:
+            with canvas.group("symbol", symbol.title, symbol.faded, symbol=self.numbers[symbol]):
+                (self._meter if symbol.is_meter else self._box)(canvas, sheet, symbol)
+        paint_legend(canvas, self.scene, self.scales, [*notes, *self.scene.notes])
+        return canvas
+
+    def _link(self, canvas: Canvas, sheet: Sheet, link: Link) -> None:
+        glyph, centre, end = (
+            self.sizes.glyphs[link.target],
+            self.layout.centres[link.target],
+            self.layout.ends[link],
+        )
+        stroke = self.scales.stroke(sheet, link)
+        after_tag = end + glyph.tag_width
+        head = 4.5 + 1.3 * stroke.width if not glyph.cells else 3.5 + stroke.width
+        if link.target.is_meter:
+            # The last stretch heads for the centre, from a little way out of the tag.
+            bend = after_tag + 0.45 * (centre.real - RADIUS - after_tag.real)
+            heading = (centre - bend) / abs(centre - bend)
+            tip = centre - (RADIUS + 0.8) * heading
+            neck = tip - 0.8 * head * heading
+            last = (after_tag, (after_tag + bend) / 2, neck - heading * abs(neck - after_tag) / 3, neck)
+        else:
+            heading, tip = 1, complex(centre.real - glyph.width / 2 - 0.5, end.imag)
+            last = (tip - 0.8 * head,)
+        route = self.layout.routes.get(link)
+        if route and link.name:
+            canvas.add(stroke._replace(path=route))
+        if route and not link.name:
+            last = joined(route[:-3] if route[-1] == route[-2] else route, last)
+        canvas.add(stroke._replace(path=last, dashed=stroke.dashed and not link.name))
+        canvas.add(Shape(arrowhead(tip, heading, head), fill=stroke.stroke))
+        if link.name or link.lines:
+            self._tag(canvas, sheet, link)
+
+    def _tag(self, canvas: Canvas, sheet: Sheet, link: Link) -> None:
+        glyph, end = self.sizes.glyphs[link.target], self.layout.ends[link]
+        centre, height = end + glyph.tag_width / 2, self.sizes.tag_height(link)
+
+        def write(line: Line, at: Point, words: str, anchor: Anchor = "middle") -> None:
+            when = When(self.timeline.of_tag(link, line))
+            canvas.add(Text(at, words, SMALL_SIZE, _colour(sheet, line), anchor), when)
+
+        if not link.name:
+            for line in link.lines:
+                write(line, end + glyph.tag_width - 3.5j, caption(line, sheet.text(line.reading)), "end")
+            return
+        outline = rectangle(centre, glyph.tag_width, height, 2.5)
+        if sheet.is_sound(link.lines):
+            canvas.add(Shape(outline, colours.WEIGHT_EDGE, 0.8, colours.WEIGHT_FILL))
+        else:
+            canvas.add(Shape(outline, colours.ALARM, 1.6, colours.ALARM_FILL))
+        if glyph.cells:
+            right = end + 3.6j - glyphs.CELL_GAP / 2 + 1
+            for quantity, width in glyph.cells:
+                right += width
+                if quantity == "name":
+                    canvas.add(
+                        Text(right - width + glyphs.CELL_GAP, link.name, SMALL_SIZE, colours.INK, "start")
+                    )
+                elif found := link.line(quantity):
+                    write(found, right, sheet.text(found.reading), "end")
+            if not link.source and glyph.cells[0][0] != "name":
+                sign = "−" * (link.detail == "subtracted")
+                canvas.add(Text(end - 4 + 3.6j, f"{sign}b", SMALL_SIZE, colours.SOFT_INK, "end", "italic"))
+            return
+        at = centre + 1j * (glyphs.PADDING / 2 - height / 2 + 10)
+        if heading := glyphs.tag_heading(link):
+            canvas.add(Text(at, heading, SMALL_SIZE, colours.INK))
+            at += 1j * LEADING
+        for row, line in enumerate(link.lines):
+            write(line, at + 1j * LEADING * row, caption(line, sheet.text(line.reading)))
+
+    def _table_heading(self, canvas: Canvas, symbol: Symbol) -> None:
+        top = min((self.layout.ends[link] for link in symbol.arriving), key=lambda end: end.imag)
+        lines = {line.quantity: line for link in symbol.arriving for line in link.lines}
+        right = top - 10.5j - glyphs.CELL_GAP / 2 + 1
+        for quantity, width in self.sizes.glyphs[symbol].cells:
+            right += width
+            if line := lines.get(quantity):
+                colour = colours.BACKWARD if line.is_backward else colours.SOFT_INK
+                canvas.add(Text(right, glyphs.column_heading(line), SMALL_SIZE, colour, "end"))
+
+    def _meter(self, canvas: Canvas, sheet: Sheet, symbol: Symbol) -> None:
+        centre, when = self.layout.centres[symbol], When(self.timeline.forward.get(symbol, 0))
+        alarm = NONE if sheet.is_sound(symbol.lines) else colours.ALARM
+        is_layer = symbol.kind == "layer"
+        for depth in (2, 1) if is_layer else ():
+            behind = centre + depth * glyphs.STACK_OFFSET * (1 - 1j)
+            canvas.add(Shape(circle(behind, RADIUS), colours.SOFT_INK, 1, colours.OUTPUT_FILL))
+        canvas.add(Shape(circle(centre, RADIUS + 2.5), alarm, 5), when)
+        s, o = (sheet.value(line.reading) if line else None for line in map(symbol.line, "so"))
+        fraction = math.nan if o is None else self.scales.fraction(symbol, o)
+        meter.paint_face(canvas, centre)
+        meter.paint_dial(canvas, centre, fraction, when)
+        meter.paint_rim(canvas, centre)
+        if o is not None:
+            meter.paint_needle(canvas, centre, fraction, when)
+        meter.paint_letters(
+            canvas, centre, (None, None) if is_layer else (s, o), sheet.digits, fraction, when
+        )
+
+        name_width = 1.1 * text_width(symbol.name, glyphs.NAME_SIZE) + 6
+        small_print = glyphs.meter_heading(symbol)
+        anchor: Anchor
+        if self.sizes.dense:
+            title, at, anchor = centre + RADIUS + 6 - 7j, centre + RADIUS + 6 + 15j, "start"
+        else:
+            width = name_width + text_width(small_print, SMALL_SIZE)
+            title = centre - width / 2 - 1j * (RADIUS + 7 + 2 * glyphs.STACK_OFFSET * is_layer)
+            at, anchor = centre + 1j * (RADIUS + 15), "middle"
+        canvas.add(Text(title, symbol.name, glyphs.NAME_SIZE, colours.INK, "start", "bold"))
+        canvas.add(Text(title + name_width, small_print, SMALL_SIZE, colours.SOFT_INK, "start"))
+        for row, line in enumerate(glyphs.meter_lines(symbol)):
+            self._line(
+                canvas, sheet, symbol, line, Text(at + 1j * LEADING * row, "", SMALL_SIZE + 0.5, "", anchor)
+            )
+        if self.sizes.glyphs[symbol].cells:
+            self._table_heading(canvas, symbol)
+
+    def _box(self, canvas: Canvas, sheet: Sheet, symbol: Symbol) -> None:
+        glyph, centre = self.sizes.glyphs[symbol], self.layout.centres[symbol]
+        fill, edge, rounding = colours.BOXES[symbol.kind]
+        outline = rectangle(centre, glyph.width, glyph.height, rounding)
+        canvas.add(Shape(outline, edge, 1.1, fill, dashed=symbol.kind == "fold"))
+        alarm = (NONE, 3, NONE) if sheet.is_sound(symbol.lines) else (colours.ALARM, 3, colours.ALARM_FILL)
+        canvas.add(Shape(outline, *alarm), When(self.timeline.forward.get(symbol, 0)))
+
+        heading = glyphs.box_heading(symbol)
+        at = centre + 1j * (
+            4 - BOX_LEADING * (bool(heading) + bool(symbol.detail) + len(symbol.lines) - 1) / 2
+        )
+        rows: list[Line | str] = [heading] if heading else symbol.lines[:1]
+        rows += [symbol.detail] * bool(symbol.detail) + symbol.lines[not heading :]
+        for place, row in enumerate(rows):
+            baseline = at + 1j * BOX_LEADING * place
+            if isinstance(row, Line):
+                self._line(canvas, sheet, symbol, row, Text(baseline, "", BOX_SIZE - row.is_backward, ""))
+            else:
+                canvas.add(Text(baseline, row, BOX_SIZE, colours.SOFT_INK if place else colours.INK))
+
+    def _line(self, canvas: Canvas, sheet: Sheet, symbol: Symbol, line: Line, blank: Text) -> None:
+        written = sheet.text(line.reading)
+        words = caption(line, written) if symbol.is_meter else glyphs.box_caption(symbol, line, written)
+        when = When(self.timeline.of_line(symbol, line))
+        canvas.add(blank._replace(words=words, colour=_colour(sheet, line)), when)
+        if self.stepped and line.quantity == "A":
+            for reading, since, until in self.timeline.running_sums[symbol]:
+                words = caption(line, sheet.text(reading)) + glyphs.UNFINISHED
+                canvas.add(blank._replace(words=words, colour=colours.BACKWARD), When(since, until))
+
+
+def _colour(sheet: Sheet, line: Line) -> str:
+    if not sheet.is_sound([line]):
+        return colours.ALARM
+    return colours.BACKWARD if line.is_backward else colours.INK

@@ -1,0 +1,174 @@
+"""The numbers of a diagram: what each one is, and computing them all together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from graphnn.calculus import contributions, grad, second
+from graphnn.graph import Array, Node
+from graphnn.runtime.function import Function
+from graphnn.show import text
+
+Kind: TypeAlias = Literal["value", "grad", "second", "slope", "contribution"]
+_Key: TypeAlias = tuple[Kind, int, int]
+
+FORWARD_QUANTITIES = ("s", "o", "w")
+BACKWARD_QUANTITIES = ("A", "B", "δ", "e′", "contributions", "A′", "e″", "step")
+
+
+@dataclass(frozen=True, eq=False)
+class Direct:
+    """A node's value, or a derivative there; or one element of that.
+
+    A slope is that of an activation. A contribution is what `successor` adds to the derivative at `node`.
+    """
+
+    kind: Kind
+    node: Node
+    element: int | None = None
+    successor: Node | None = None
+
+    @property
+    def key(self) -> _Key:
+        return self.kind, id(self.node), id(self.successor)
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """A function of other readings."""
+
+    function: Callable[..., Any]
+    operands: tuple[Reading, ...]
+
+
+Reading: TypeAlias = Direct | Derived
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """One number, with its label."""
+
+    quantity: str
+    label: str
+    reading: Reading
+
+    @property
+    def is_backward(self) -> bool:
+        return self.quantity in BACKWARD_QUANTITIES
+
+
+def summed(readings: Iterable[Reading]) -> Reading:
+    return Derived(lambda *terms: sum(terms), tuple(readings))
+
+
+def pooled(readings: Iterable[Reading]) -> Reading:
+    """All the readings' numbers as one array."""
+    return Derived(lambda *parts: np.concatenate(parts, axis=None), tuple(readings))
+
+
+def passed_back(weight: Reading, delta: Reading) -> Reading:
+    """w·δ: what a weighted link adds to A at its source."""
+    return Derived(lambda w, d: np.sum(w * d), (weight, delta))
+
+
+def newton_step(slope: Reading, curvature: Reading) -> Reading:
+    """−e′/e″, where 0/0 is no step."""
+    return Derived(lambda first, bend: np.where(first == 0, 0.0, -first / bend), (slope, curvature))
+
+
+class Sheet:
+    """The numbers for one row of data and one set of parameters."""
+
+    def __init__(self, arrays: Mapping[_Key, Array], digits: int) -> None:
+        self._arrays, self.digits = arrays, digits
+        self._values: dict[Reading, Any] = {}
+        self._texts: dict[Reading, str] = {}
+
+    def value(self, reading: Reading) -> Any:
+        if reading not in self._values:
+            if isinstance(reading, Derived):
+                with np.errstate(all="ignore"):
+                    found = reading.function(*map(self.value, reading.operands))
+            else:
+                found = self._arrays[reading.key]
+                found = found if reading.element is None else found.flat[reading.element]
+            self._values[reading] = found if np.size(found) != 1 else float(np.ravel(found)[0])
+        return self._values[reading]
+
+    def is_sound(self, lines: Iterable[Line]) -> bool:
+        """Whether all is finite. A Newton step need not be: it is infinite wherever the error is straight."""
+        values = (self.value(line.reading) for line in lines if line.quantity != "step")
+        return all(abs(v) < np.inf if isinstance(v, float) else np.isfinite(v).all() for v in values)
+
+    def text(self, reading: Reading) -> str:
+        """A number, a short vector, or the range of a larger array."""
+        if reading not in self._texts:
+            value = self.value(reading)
+            if isinstance(value, float):
+                written = text.number(value, self.digits)
+            elif value.size <= 4:
+                written = text.numbers(value, self.digits)
+            elif missing := np.isnan(value).sum():
+                written = f"NaN in {missing:,} of {value.size:,}"
+            else:
+                written = " … ".join(text.number(end, self.digits) for end in (value.min(), value.max()))
+            self._texts[reading] = written
+        return self._texts[reading]
+
+
+class Calculator:
+    """Computes the readings of one diagram, for any feed. Derivatives are those of `error`."""
+
+    def __init__(self, readings: Iterable[Reading], error: Node, digits: int) -> None:
+        direct = {found.key: found for reading in readings for found in _direct(reading)}
+        self._nodes = _nodes_for(list(direct.values()), error)
+        self._function = Function(list(self._nodes.values()), "numpy") if direct else None
+        self._digits = digits
+
+    def sheet(self, feed: Mapping[Node, Array], row: int = 0) -> Sheet:
+        """Of a result that has many rows, the sheet keeps `row`."""
+        arrays = {}
+        if function := self._function:
+            given = {node: value for node, value in feed.items() if node in function.graph}
+            results = map(np.asarray, function.evaluate(given, warn=False))
+            for (key, node), result in zip(self._nodes.items(), results, strict=True):
+                has_rows = result.ndim > node.ndim
+                arrays[key] = np.array(result[min(row, len(result) - 1)] if has_rows else result, np.float64)
+        return Sheet(arrays, self._digits)
+
+
+def _direct(reading: Reading) -> Iterator[Direct]:
+    if isinstance(reading, Direct):
+        yield reading
+    else:
+        for operand in reading.operands:
+            yield from _direct(operand)
+
+
+def _nodes_for(readings: list[Direct], error: Node) -> dict[_Key, Node]:
+    """The node that has each reading's numbers. Derivatives of one kind share their passes."""
+
+    def of_kind(*kinds: Kind) -> list[Direct]:
+        return [reading for reading in readings if reading.kind in kinds]
+
+    def derivatives(derive: Callable[..., Any], wanted: list[Direct]) -> dict[Node, Node]:
+        nodes = list(dict.fromkeys(reading.node for reading in wanted))
+        return dict(zip(nodes, derive(error, nodes), strict=True)) if nodes else {}
+
+    first = derivatives(grad, of_kind("grad", "contribution"))
+    seconds = derivatives(second, of_kind("second"))
+    forks = contributions(error) if of_kind("contribution") else {}
+    found = {reading.key: reading.node for reading in of_kind("value")}
+    found |= {reading.key: first[reading.node] for reading in of_kind("grad")}
+    found |= {reading.key: seconds[reading.node] for reading in of_kind("second")}
+    for reading in of_kind("slope"):
+        found[reading.key] = grad(reading.node.sum(), reading.node.predecessors[0])
+    for reading in of_kind("contribution"):
+        assert reading.successor is not None
+        node = reading.node
+        found[reading.key] = forks[node][reading.successor] if node in forks else first[node]
+    return found

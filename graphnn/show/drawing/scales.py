@@ -1,0 +1,63 @@
+"""From numbers to lengths: the width of a link, and the reading of a dial."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphnn.show.drawing.canvas import LINK, NEGATIVE, POSITIVE
+from graphnn.show.drawing.marks import Shape
+from graphnn.show.drawing.readings import Reading, Sheet
+from graphnn.show.drawing.scene import Link, Scene, Symbol
+
+_THINNEST, _THICKEST = 0.5, 3.6
+
+
+class Scales:
+    """One scale serves all the sheets, so that on a page a weight is seen to grow."""
+
+    def __init__(self, scene: Scene, sheets: Sequence[Sheet]) -> None:
+        self.weight = _largest(sheets, [link.weight for link in scene.links if link.weight])
+        """The size of the weight that has the thickest link."""
+        unbounded = [s for s in scene.symbols if s.is_meter and not all(map(math.isfinite, _span(s)))]
+        outputs = [line.reading for symbol in unbounded if (line := symbol.line("o"))]
+        self.output = _largest(sheets, outputs)
+        """Where the dial of an unbounded activation ends."""
+        self.dials = {
+            symbol.formula: (self.ends(symbol), symbol in unbounded)
+            for symbol in scene.symbols
+            if symbol.is_meter and symbol.line("o")
+        }
+        """For each activation, the ends of its dial, and whether they are scaled to the diagram."""
+        self.all_finite = all(sheet.is_sound(scene.lines()) for sheet in sheets)
+
+    def stroke(self, sheet: Sheet, link: Link) -> Shape:
+        """How a link is drawn, without its path."""
+        weight = sheet.value(link.weight) if link.weight else math.nan
+        if math.isnan(weight):
+            return Shape((), LINK, 1.1)
+        width = _THINNEST + (_THICKEST - _THINNEST) * min(1, abs(weight) / self.weight)
+        return Shape((), NEGATIVE if weight < 0 else POSITIVE, round(width, 2), dashed=weight < 0)
+
+    def ends(self, symbol: Symbol) -> tuple[float, float]:
+        low, high = _span(symbol)
+        return low if math.isfinite(low) else -self.output, high if math.isfinite(high) else self.output
+
+    def fraction(self, symbol: Symbol, output: Any) -> float:
+        """How full a dial is. A layer's shows the mean."""
+        low, high = self.ends(symbol)
+        with np.errstate(all="ignore"):
+            return round(float(np.clip((np.mean(output) - low) / (high - low), 0, 1)), 4)
+
+
+def _span(symbol: Symbol) -> tuple[float, float]:
+    return symbol.span or (-math.inf, math.inf)
+
+
+def _largest(sheets: Sequence[Sheet], readings: Iterable[Reading]) -> float:
+    values = [sheet.value(reading) for reading in readings for sheet in sheets]
+    sizes = abs(np.concatenate([0.0, *values], axis=None))
+    return float(sizes[np.isfinite(sizes)].max()) or 1.0
