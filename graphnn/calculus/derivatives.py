@@ -16,6 +16,7 @@ from graphnn.calculus.reverse import backward
 from graphnn.calculus.second import Curvatures
 from graphnn.calculus.targets import Target, Unused, find_targets
 from graphnn.graph import Constant, HasError, Node, Placeholder, as_node, error_node, substitute
+from graphnn.graph.origin import engine_pass
 from graphnn.ops.arrange import broadcast_to, concatenate, ravel, reshape, transpose, zeros
 from graphnn.ops.markers import derivative, keeping
 from graphnn.ops.rows import RowSum
@@ -187,6 +188,7 @@ def _elementwise(y: Node, wrt: Node | Many, unused: Unused, **settings: Any) -> 
     return results if several else results[0]
 
 
+@engine_pass
 def _derive(y: Node, nodes: Iterable[Node | None], settings: Mapping[str, Any]) -> dict[Node, Node]:
     """The derivative of y at each upstream node, by the method that `settings` names."""
     options = {name: value for name, value in settings.items() if name != "method"}

@@ -107,6 +107,10 @@ class Graph:
         return tuple(map(Nodes, groups.values()))
 
     @cached_property
+    def _members(self) -> set[Node]:
+        return set(self.nodes)
+
+    @cached_property
     def _successors(self) -> dict[Node, list[Node]]:
         successors: dict[Node, list[Node]] = {node: [] for node in self.nodes}
         for node in self.nodes:
@@ -139,7 +143,7 @@ class Graph:
     def __getitem__(self, key: Node | str) -> Node:
         """The node with this name. A node of this graph is returned as it is."""
         if isinstance(key, Node):
-            if key not in self._successors:
+            if key not in self._members:
                 raise KeyError(f"{key.label} is not in this graph. Was it rebuilt after the graph was?")
             return key
         holders = self._named.get(key, [])
@@ -150,7 +154,7 @@ class Graph:
         return holders[0]
 
     def __contains__(self, key: object) -> bool:
-        return key in (self._successors if isinstance(key, Node) else self._named)
+        return key in (self._members if isinstance(key, Node) else self._named)
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self.nodes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import warnings
@@ -28,11 +29,22 @@ _Result = TypeVar("_Result")
 
 
 def engine_pass(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Let `function` set `working_for` freely: the setting ends with the call."""
+    """Let `function` set `working_for` freely: the setting ends with the call.
+
+    The cycle collector is paused meanwhile. A pass makes many objects that all live on, and searching them
+    again and again for garbage would take a third of its time.
+    """
 
     @wraps(function)
     def isolated(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        return copy_context().run(function, *args, **kwargs)
+        collecting = gc.isenabled()
+        try:
+            if collecting:
+                gc.disable()
+            return copy_context().run(function, *args, **kwargs)
+        finally:
+            if collecting:
+                gc.enable()
 
     return isolated
 

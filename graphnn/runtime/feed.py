@@ -26,7 +26,7 @@ def read_feed(graph: Graph, args: Sequence[Any], keywords: Mapping[str, Any]) ->
 
 def _positional(graph: Graph, given: Any) -> dict[Node, Any]:
     inputs = graph.inputs
-    if hasattr(given, "columns"):
+    if type(given) is not dict and hasattr(given, "columns"):
         found: dict[Node, Any] = {node: given[node.name] for node in inputs if node.name in given.columns}
         return {inputs[0]: given} if not found and len(inputs) == 1 and inputs[0].shape else found
     if isinstance(given, Mapping) or (len(inputs) != 1 and hasattr(given, "items")):

@@ -12,7 +12,6 @@ from graphnn.graph.op import holds_nodes
 from graphnn.runtime.feed import checked, read_feed, require_inputs
 from graphnn.runtime.layout import Layout
 from graphnn.runtime.plan import Backend, require_backend
-from graphnn.runtime.program import NO_ROWS
 
 _PLAIN_NUMBERS = frozenset((float, int, np.float64))
 
@@ -43,15 +42,21 @@ class Function:
 
     def __call__(self, /, *feed: Any, **named: Any) -> Any:
         names = self._scalar_names
-        if names is not None and not feed and len(named) == len(names) and () in self._layouts:
+        if names is not None and () in self._layouts:
             # The call that loops make, with a plain number for each input, skips the general checks.
-            numbers = list(map(named.get, names))  # type: ignore[arg-type]
-            if _PLAIN_NUMBERS.issuperset(map(type, numbers)):
-                layout = self._latest = self._layouts[()]
-                shared, _ = layout.plan.run(layout.packs_after(numbers), NO_ROWS, True)
-                return (
-                    shared[0] if self._single and layout.one_float else self._shaped(layout.split(shared, []))
-                )
+            by_name: Any = named
+            if len(feed) == 1 and not named:
+                by_name = feed[0] if type(feed[0]) is dict else dict(zip(names, feed))  # noqa: B905
+            if len(by_name) == len(names) and (by_name is not named or not feed):
+                numbers = list(map(by_name.get, names))
+                if _PLAIN_NUMBERS.issuperset(map(type, numbers)) and (names or not feed):
+                    layout = self._latest = self._layouts[()]
+                    shared = layout.run_on_numbers(numbers)
+                    return (
+                        shared[0]
+                        if self._single and layout.one_float
+                        else self._shaped(layout.split(shared, []))
+                    )
         given = read_feed(self.graph, feed, named)
         if any(map(_composes, given.values())):
             return self._shaped(self.graph.replaced_outputs(given.items()))

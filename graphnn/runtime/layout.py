@@ -8,7 +8,7 @@ from typing import Any
 from graphnn.graph import Array, Graph, Node
 from graphnn.runtime.feed import in_c_order, require_equal_rows
 from graphnn.runtime.plan import Backend, Plan
-from graphnn.runtime.program import NO_ROWS, Rows
+from graphnn.runtime.program import NO_ROWS, Rows, Shortcut
 
 
 class Layout:
@@ -31,6 +31,8 @@ class Layout:
             [leading] * bool(leading) + [self._scalars] * bool(self._scalars) + [[n] for n in self._arrays]
         )
         self.plan = Plan(graph.outputs, packs, many, backend, threads)
+        self._shortcut: Shortcut | None = None
+        self._may_get_shortcut = not self._arrays
 
         self._places: list[tuple[int | slice | None, tuple[int, ...], type]] = []
         start = 0
@@ -46,14 +48,16 @@ class Layout:
             return arrays
         return [[values.get(node, node._value) for node in self._scalars], *arrays]
 
-    def packs_after(self, numbers: list[Any]) -> list[Any]:
-        """The packs, given a number for each input and no override of a parameter."""
+    def run_on_numbers(self, numbers: list[Any]) -> Array:
+        """The shared results, given a number for each input and no override of a parameter."""
         for node in self._scalar_parameters:
             numbers.append(node._value)
-        packs = [numbers] if numbers else []
-        for node in self._arrays:
-            packs.append(node._value)
-        return packs
+        if self._shortcut is not None and (shared := self._shortcut(numbers)) is not None:
+            return shared
+        packs = [numbers] * bool(numbers) + [node._value for node in self._arrays]
+        if self._may_get_shortcut and self.plan.plain.is_final:
+            self._shortcut, self._may_get_shortcut = self.plan.shortcut([], NO_ROWS), False
+        return self.plan.run(packs, NO_ROWS, warn=True)[0]
 
     def rows(self, values: Mapping[Node, Array]) -> Rows:
         if not self._many:

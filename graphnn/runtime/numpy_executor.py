@@ -51,6 +51,9 @@ class NumPyExecutor:
         shared = np.concatenate([values[node].ravel() for node in program.shared_outputs] or [np.empty(0)])
         return shared, row_results, all(np.isfinite(result).all() for result in (shared, *row_results))
 
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> None:
+        return None
+
     def shared_values(
         self, packs: Sequence[Any], rows: Rows, row_results: Sequence[Array] = (), forget: bool = False
     ) -> Values:

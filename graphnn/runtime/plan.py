@@ -2,28 +2,40 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from graphnn.graph import Array, Node
+from graphnn.graph.origin import engine_pass
 from graphnn.rewrite import RowGroups, lower, with_masks
 from graphnn.runtime.diagnosis import Replay
 from graphnn.runtime.numpy_executor import NumPyExecutor
-from graphnn.runtime.program import Executor, Packs, Program, Results, Rows, work_of
+from graphnn.runtime.program import Executor, Packs, Program, Results, Rows, Shortcut
 
 Backend: TypeAlias = Literal["auto", "numpy", "native", "compiled"]
 
-# What "auto" reckons with, in nanoseconds. Work is counted and never timed, so that a seeded run repeats.
-_PER_INSTRUCTION = {"numpy": 1500, "native": 4, "compiled": 0}
-_PER_CALL = {"numpy": 5000, "native": 1000, "compiled": 0}
-_SLOWER_PER_ELEMENT = {"numpy": 8, "native": 1, "compiled": 0}
-_WORTH_LEAVING = {"numpy": (2e6, 1e4), "native": (4e6, 3e4), "compiled": (math.inf, 0)}
-"""The work after which the next backend has paid for its preparation: a base, and so much an instruction."""
+
+class _Tier(NamedTuple):
+    """What "auto" reckons with, in nanoseconds. Work is counted and never timed, so that a seeded run repeats."""
+
+    call: float
+    instruction: float
+    slowness: float
+    """Relative to machine code, element for element."""
+    patience: float
+    patience_per_instruction: float
+    """The work after which the next backend is worth its preparation."""
+    successor: Backend
+
+
+_TIERS = {
+    "numpy": _Tier(5000, 1500, 8, 2e6, 1e4, "native"),
+    "native": _Tier(2000, 4, 1, 2e6, 3e4, "compiled"),
+}
 
 _CALLS_WITH_MASKS = 64
 """Once masks have mended a result, so many calls go straight to them."""
@@ -48,41 +60,34 @@ class _Runner:
 
     def __init__(self, program: Program, backend: Backend, threads: int | None) -> None:
         self.program = program
-        self._threads = threads
-        self._work = [(stage.group, work_of(stage.nodes)) for stage in program.stages]
-        self._instructions = sum(len(stage.nodes) for stage in program.stages)
-        self._executor: Executor | None = None
         self.backend = "numpy" if backend == "auto" else backend
-        self.run = self._count_and_run if backend == "auto" and _has_llvm() else self._start
+        self.is_final = backend != "auto" or not _has_llvm()
+        self._threads = threads
+        self._executor: Executor | None = None
         self._spent = 0.0
 
-    def _start(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
-        self.run = self._prepared().run
-        return self.run(packs, rows)
+    def executor_for(self, rows: Rows) -> Executor:
+        while not self.is_final:
+            tier, instructions = _TIERS[self.backend], self.program.instructions
+            self._spent += (
+                tier.call + tier.instruction * instructions + tier.slowness * self.program.work(rows)
+            )
+            if self._spent < tier.patience + tier.patience_per_instruction * instructions:
+                break
+            self.backend, self._executor, self._spent = tier.successor, None, 0.0
+            self.is_final = self.backend not in _TIERS
+        executor = self._executor
+        if executor is None:
+            executor = self._executor = self._prepare()
+        return executor
 
-    def _prepared(self) -> Executor:
+    @engine_pass
+    def _prepare(self) -> Executor:
         if self.backend == "numpy":
             return NumPyExecutor(self.program)
         from graphnn.runtime.native import NativeExecutor
 
         return NativeExecutor(self.program, fuse=self.backend == "compiled", threads=self._threads)
-
-    def _count_and_run(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
-        work = 0.0
-        for group, per_row in self._work:
-            work += per_row if group is None else per_row * rows.counts[group]
-        while True:
-            tier = self.backend
-            self._spent += _PER_CALL[tier] + _PER_INSTRUCTION[tier] * self._instructions
-            self._spent += _SLOWER_PER_ELEMENT[tier] * work
-            base, per_instruction = _WORTH_LEAVING[tier]
-            if self._spent < base + per_instruction * self._instructions:
-                break
-            self.backend, self._executor, self._spent = "native" if tier == "numpy" else "compiled", None, 0.0
-        if self.backend == "compiled":
-            return self._start(packs, rows)
-        executor = self._executor = self._executor or self._prepared()
-        return executor.run(packs, rows)
 
 
 class Plan:
@@ -116,15 +121,19 @@ class Plan:
             self._masked = _Runner(Program(lowered, plain.packs, plain.many), self._backend, self._threads)
         return self._masked
 
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut | None:
+        """See `Executor.shortcut`. Ask once the backend `is_final`."""
+        return self.plain.executor_for(rows).shortcut(other_packs, rows)
+
     def run(self, packs: Sequence[Any], rows: Rows, warn: bool) -> Results:
         runner = self.plain
         if not self._calls_with_masks:
-            shared, by_row, finite = runner.run(packs, rows)
+            shared, by_row, finite = runner.executor_for(rows).run(packs, rows)
             if finite:
                 return shared, by_row
         if self._calls_with_masks or (runner.program.has_chains and _has_nan(shared, by_row)):
             runner = self._with_masks()
-            shared, by_row, finite = runner.run(packs, rows)
+            shared, by_row, finite = runner.executor_for(rows).run(packs, rows)
             mended = not _has_nan(shared, by_row)
             self._calls_with_masks = mended * ((self._calls_with_masks or _CALLS_WITH_MASKS) - 1)
         if not finite:

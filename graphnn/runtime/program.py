@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -17,6 +18,9 @@ Packs: TypeAlias = Sequence[Sequence[Node]]
 
 Results: TypeAlias = tuple[Array, list[Array]]
 """The shared outputs, flat and end to end; and an array for each output with rows."""
+
+Shortcut: TypeAlias = Callable[[Any], Array | None]
+"""From the first pack to the shared outputs; or to None, if this call must take the general way."""
 
 _tokens = count()
 
@@ -40,6 +44,9 @@ class Executor(Protocol):
     def run(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
         """The results, which the caller owns, and whether all are finite."""
 
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut | None:
+        """A quicker way to repeat a call so short that Python's share matters, if there is one."""
+
 
 class Stage(NamedTuple):
     group: int | None
@@ -59,6 +66,18 @@ class Program:
         self.shared_outputs = [node for node in lowered.outputs if node not in self.group] + self.index_checks
         self.leaves = [node for node in lowered.nodes if not node.predecessors and node not in self.group]
         self.stages = self._stages(lowered.nodes)
+        self.instructions = sum(len(stage.nodes) for stage in self.stages)
+
+    @cached_property
+    def _work_per_row(self) -> list[tuple[int | None, float]]:
+        return [(stage.group, work_of(stage.nodes)) for stage in self.stages]
+
+    def work(self, rows: Rows) -> float:
+        """The counted nanoseconds of one call."""
+        work = 0.0
+        for group, per_row in self._work_per_row:
+            work += per_row if group is None else per_row * rows.counts[group]
+        return work
 
     def _stages(self, nodes: list[Node]) -> list[Stage]:
         """A total ends a sweep. What needs a total waits for the next stage."""

@@ -135,3 +135,6 @@ class Encoding:
             _CALLABLE(addresses[Control(routine, self.geometry.width)])
             for routine in (control.enter, control.wait)
         )
+        self.enter_holding_gil = ctypes.PYFUNCTYPE(ctypes.c_int)(
+            addresses[Control(control.enter, self.geometry.width)]
+        )

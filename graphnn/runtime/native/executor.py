@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from graphnn.graph import Array
+from graphnn.graph.origin import engine_pass
 from graphnn.runtime.native import jit
 from graphnn.runtime.native.assembler import Slot
 from graphnn.runtime.native.control import FINITE, NOT_FINITE
@@ -20,7 +22,10 @@ from graphnn.runtime.native.places import InPython, Product
 from graphnn.runtime.native.products import one_blas_thread, would_thread
 from graphnn.runtime.native.steps import ALIGNMENT, Steps
 from graphnn.runtime.native.threads import Sweeper, chunk_rows, cores
-from graphnn.runtime.program import Program, Rows
+from graphnn.runtime.program import Program, Rows, Shortcut
+
+_SHORT_CALL = 5000
+"""Counted nanoseconds within which a call is one chunk, and keeps the GIL rather than pay to release it."""
 
 
 class NativeExecutor:
@@ -62,6 +67,12 @@ class NativeExecutor:
             latest = self._latest = (rows.token, self._machine_for(max(rows.counts, default=0)))
         return latest[1].run(packs, rows)
 
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut | None:
+        program = self.program
+        if program.row_outputs or not program.packs or program.work(rows) > _SHORT_CALL:
+            return None
+        return self._machine_for(max(rows.counts, default=0)).shortcut(other_packs, rows)
+
     def _machine_for(self, rows: int) -> _Machine:
         """A few rows get a block of one vector; each height has records of its own."""
         height = self._tallest if rows > 8 else 8
@@ -73,6 +84,7 @@ class NativeExecutor:
 class _Machine:
     """The program encoded for one height of block, with the workspaces that are not in use."""
 
+    @engine_pass
     def __init__(self, executor: NativeExecutor, height: int) -> None:
         program, steps, width = executor.program, executor.steps, executor.processor.width
         running_totals = width * max(section.lanes for section in steps.sections)
@@ -124,6 +136,33 @@ class _Machine:
         shared = workspace.results.copy()
         self._idle.append(workspace)  # not after an exception, when a thread may still be using it
         return shared, by_row, status == FINITE
+
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut | None:
+        if any(
+            isinstance(task, InPython) or chunk_rows(task.section, 8) < max(rows.counts)
+            for task in self._code.for_python.values()
+        ):
+            return None
+        workspace = self._new_workspace(frame=self._new_frame())
+        self._point_at(rows, workspace)
+        first, *others = workspace.packs
+        for memory, values in zip(others, other_packs, strict=True):
+            memory[...] = values
+        enter, copy_results = self._code.enter_holding_gil, workspace.results.copy
+        start, frame = ctypes.c_void_p(self._code.start), ctypes.c_void_p(workspace.frame.address)
+        idle = [(workspace, rows)]
+
+        def call(values: Any) -> Array | None:
+            try:
+                mine = idle.pop()
+            except IndexError:
+                return None
+            first[...] = values
+            results = None if enter(start, frame) else copy_results()
+            idle.append(mine)
+            return results
+
+        return call
 
     def _point_at(self, rows: Rows, workspace: Workspace) -> None:
         words = workspace.frame.words
