@@ -25,7 +25,7 @@ from graphnn.training.objective import Objective
 from graphnn.training.progress import Progress
 from graphnn.training.result import History, Result
 from graphnn.training.rules import Adam, Descent, RawNewton, Sign
-from graphnn.training.verdict import MINIMUM
+from graphnn.training.verdict import ZERO, has_vanished
 
 METHODS: dict[str, type[Method]] = {
     "descent": Descent,
@@ -37,6 +37,7 @@ METHODS: dict[str, type[Method]] = {
     "levenberg": Levenberg,
 }
 
+_LINGERING = 100
 _MOST_FOR_AUTO_LEVENBERG = 500
 _WIDEST_FOR_AUTO_LEVENBERG = 1 << 22
 """The elements of J in one row."""
@@ -69,8 +70,8 @@ def fit(
     e, data, parameters, backend, threads
         As for `Objective`. Or pass an Objective alone, which saves preparing it again for each fit.
     method
-        "auto" picks one of the safeguarded methods, which need no tuning and never raise the error:
-        "levenberg" for sums of squares, "trust" (the whole Hessian) or "newton" (its diagonal).
+        "levenberg" (for sums of squares), "trust" (the whole Hessian) and "newton" (its diagonal) need no
+        tuning and never raise the error. "auto" picks one of the first two.
         "descent", "adam", "sign" (Rprop) and "newton-raw" (w − e′/e″) apply their rule as written.
     stop_at
         An error that is low enough to stop.
@@ -158,16 +159,28 @@ def _run(
             return Stop(True, f"the error reached stop_at, {goal:g}")
         if result.iterations >= max_iterations:
             return Stop(False, f"reached the iteration limit, max_iterations={max_iterations}")
-        with np.errstate(all="ignore"):
-            outcome = method.step(result.point)
+        outcome = _advance(method, result.point, result.history)
         if isinstance(outcome, Stop):
-            if outcome is MINIMUM and goal > -math.inf:
+            if outcome.converged and goal > -math.inf:
                 return Stop(True, f"{outcome.reason}, though its error is above stop_at")
             return outcome
         result.point = outcome
         result.history.add(outcome.error, outcome.x)
         if callback is not None and _call_back(callback, method, result):
             return Stop(False, "the callback asked to stop")
+
+
+@np.errstate(all="ignore")
+def _advance(method: Method, point: Point, history: History) -> Point | Stop:
+    outcome = method.step(point)
+    if isinstance(outcome, Stop):
+        since = None if outcome.converged else point.error
+    else:
+        # A small error alone proves nothing, as the data may be in tiny units. But those fits end by themselves.
+        since = None if len(history) % _LINGERING else history[-_LINGERING]
+    if since is not None and has_vanished(method.objective, point, history[0], since):
+        return ZERO
+    return outcome
 
 
 def _call_back(callback: Callable[[Result], object], method: Method, result: Result) -> bool:

@@ -32,11 +32,11 @@ class Line:
     """The error along one direction as a parabola, whose curvature is exact."""
 
     def __init__(
-        self, objective: Objective, point: Point, direction: Array, diagonal: Array, scale: Array
+        self, objective: Objective, point: Point, direction: Array, diagonal: Array, divisor: Array
     ) -> None:
         self.rounding = rounding(point, diagonal)
-        self._divisor = damped(diagonal, scale)
-        self._direction = direction / norm(direction / scale)
+        self._divisor = divisor
+        self._direction = direction / norm(direction / typical_sizes(point, diagonal))
         self._slope = float(point.gradient @ self._direction)
         curvature = float(self._direction @ objective.hessp(point.x, self._direction, warn=False))
         self._curvature = curvature if np.isfinite(curvature) else 0
@@ -80,16 +80,11 @@ class Trust(Method):
     """Newton's step with the whole Hessian, kept within the region where its model has proved good."""
 
     def step(self, point: Point) -> Point | Stop:
-        if self.objective.size > MOST_FOR_HESSIAN:
+        if self.objective.size <= MOST_FOR_HESSIAN:
+            better = safeguarded_step(self, point, exact_model(self.objective, point))
+        else:
             better = self._step_by_products(point) if point.gradient.any() else None
-            return better or stop_or_escape(self, point)
-        model = exact_model(self.objective, point)
-        # Where the Hessian is singular at a minimum at zero, steps stay large next to the parameters for ever.
-        sizes = np.maximum(point.memory.get("sizes", 0), abs(point.x))
-        if model.flat.any() and (abs(model.answer(point.gradient, 0)) <= 1e-11 * sizes).all():
-            return stop_or_escape(self, point, stationary=True)
-        better = safeguarded_step(self, point, model)
-        return better.remembering(**better.memory, sizes=sizes) if better else stop_or_escape(self, point)
+        return better or stop_or_escape(self, point)
 
     def _step_by_products(self, point: Point) -> Point | None:
         steps, radius = int(point.memory.get("steps", 0)), radius_at(point)
@@ -113,9 +108,9 @@ class Newton(Trust):
 
     def _step_by_weight(self, point: Point) -> Point | None:
         diagonal = where_finite(self.objective.second(point.x, warn=False))
-        scale = typical_sizes(point, diagonal)
+        divisor = damped(point, diagonal)
         gradient, memory = point.gradient, point.memory
-        downhill = -gradient / damped(diagonal, scale)
+        downhill = -gradient / divisor
         directions = [downhill] if downhill.any() else []
         if "direction" in memory:
             # Polak and Ribière's share of the last direction, which keeps this step from undoing that one.
@@ -124,9 +119,13 @@ class Newton(Trust):
             if share > 0 and gradient @ conjugate < 0:
                 directions.insert(0, conjugate)
         for direction in directions:
-            if better := safeguarded_step(self, point, Line(self.objective, point, direction, diagonal, scale)):
+            if better := safeguarded_step(
+                self, point, Line(self.objective, point, direction, diagonal, divisor)
+            ):
                 slope = gradient @ downhill
-                return better.remembering(**better.memory, direction=direction, gradient=gradient, slope=slope)
+                return better.remembering(
+                    **better.memory, direction=direction, gradient=gradient, slope=slope
+                )
         return None
 
 

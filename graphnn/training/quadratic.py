@@ -132,7 +132,7 @@ def subspace_model(
     from scipy.linalg import eigh_tridiagonal
 
     sizes = typical_sizes(point, diagonal)
-    scale = damped(diagonal, sizes) ** -0.5
+    scale = damped(point, diagonal) ** -0.5
     scale /= (scale / sizes).max()
     most = min(len(scale), _MOST_PRODUCTS, max(8, _ELEMENTS_IN_SUBSPACE // len(scale)))
     basis, along, across = np.empty((most, len(scale))), np.empty(most), np.empty(most)

@@ -12,22 +12,23 @@ TINY = 1e-290
 """Below this, products underflow and lose their digits."""
 
 
-def typical_sizes(point: Point, diagonal: Array) -> Array:
+def typical_sizes(point: Point, diagonal: Array, most: float = 1) -> Array:
     """A parameter's scale is its own size, unless it only happens to be near zero.
 
     That shows in the Hessian's `diagonal`: changing such a parameter by its own size does much less to the
-    error than the same does for the others. Its scale is then the change that does as much, up to 1.
+    error than the same does for the others. Its scale is then the change that does as much, up to `most`.
     """
     size, sensitivity = abs(point.x), np.sqrt(abs(diagonal))
     effects = np.sort((size * sensitivity)[size * sensitivity > 0])
     gains = abs(point.gradient[sensitivity > 0]) / sensitivity[sensitivity > 0]
     usual = effects[len(effects) // 2] if len(effects) else gains.max(initial=0)
-    reach = np.fmin(usual / sensitivity, 1) if usual else np.ones_like(size)
+    reach = np.fmin(usual / sensitivity, most) if usual else np.ones_like(size)
     return np.maximum(size, np.maximum(reach, 1e-140))
 
 
-def damped(diagonal: Array, scale: Array) -> Array:
+def damped(point: Point, diagonal: Array) -> Array:
     """|e″| + mean|e″|, with the mean taken in units of the parameters' scales. It is never zero."""
+    scale = typical_sizes(point, diagonal, most=max(1, abs(point.x).max()))
     magnitude = abs(diagonal)
     mean = float(np.mean(magnitude * scale**2))
     return magnitude + (mean if mean > TINY else 1) / scale**2

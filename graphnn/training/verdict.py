@@ -21,6 +21,7 @@ from graphnn.training.quadratic import (
 from graphnn.training.scales import TINY
 
 MINIMUM = Stop(True, "reached a minimum")
+ZERO = Stop(True, "the error is zero, but for rounding")
 SADDLE = Stop(False, "stopped at a saddle or a maximum: the gradient vanishes, but the error is lower nearby")
 PLATEAU = Stop(False, "stalled on a plateau, where no parameter moves the error; start from other values")
 STALL = Stop(
@@ -29,6 +30,7 @@ STALL = Stop(
 
 _SETTLED = 1e-8
 """At a stationary point, Newton's step is no more than this part of each parameter's scale."""
+_VANISHED = 1e-26
 _MARGIN = 64
 """A change of the error counts if it is this many times the estimate of its rounding."""
 _MOST_PROBED = 8
@@ -41,8 +43,11 @@ class Verdict(NamedTuple):
     """A point with a lower error, if one came to light."""
 
 
-def examine(objective: Objective, point: Point, stationary: bool = False) -> Verdict:
-    """Judge a point by its second derivatives, and where those say nothing, by the error around it."""
+def examine(objective: Objective, point: Point, stationary: bool = False, negligible: float = 0) -> Verdict:
+    """Judge a point by its second derivatives, and where those say nothing, by the error around it.
+
+    The caller may already know that it is `stationary`, and that changes up to `negligible` do not count.
+    """
     if objective.size <= MOST_FOR_HESSIAN:
         model = downhill = exact_model(objective, point)
     else:
@@ -54,13 +59,17 @@ def examine(objective: Objective, point: Point, stationary: bool = False) -> Ver
     if not stationary and not is_stationary(downhill, point):
         return Verdict(STALL)
 
-    margin = _MARGIN * model.rounding
+    margin = max(_MARGIN * model.rounding, negligible)
     if (lower := _lower_nearby(objective, point, model, margin)) is not None:
         return Verdict(SADDLE, lower)
     steepest = float(abs(model.curvatures).max())
-    if model.curvatures[0] < -max(1e-6 * steepest, margin):
+    if model.curvatures[0] < -max(1e-6 * steepest, 1e4 * margin):
         return Verdict(SADDLE)
-    if steepest <= margin and abs(point.error) > TINY and _is_level(objective, point, model, margin):
+    if (
+        steepest <= margin
+        and abs(point.error) > max(TINY, negligible)
+        and _is_level(objective, point, model, margin)
+    ):
         return Verdict(PLATEAU)
     return Verdict(MINIMUM)
 
@@ -69,6 +78,17 @@ def stop_or_escape(method: Method, point: Point, stationary: bool = False) -> Po
     """For a method that is free to choose its steps, a lower point nearby is a fresh start."""
     stop, lower = examine(method.objective, point, stationary)
     return escaped if lower is not None and (escaped := method.at(lower)).finite else stop
+
+
+def has_vanished(objective: Objective, point: Point, first_error: float, earlier_error: float) -> bool:
+    """Whether the error is as good as zero, as it was earlier, and nowhere nearby below it.
+
+    Rounding is relative, so an error that tends to zero, as a saturating network's does, never runs out of digits.
+    """
+    negligible = _VANISHED * min(abs(first_error), 1)
+    if max(abs(point.error), abs(earlier_error)) > negligible:
+        return False
+    return examine(objective, point, True, negligible).stop.converged
 
 
 def is_stationary(model: Quadratic, point: Point) -> bool:
