@@ -31,7 +31,7 @@ def array(items: Any) -> Any:
     array([[1., 3.],
            [0., 9.]])
     """
-    return as_node(items)
+    return computed_unless_nodes(as_node(items), [items])
 
 
 def numbered(x: Node) -> Any:

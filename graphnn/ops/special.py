@@ -47,7 +47,22 @@ logit = _special(
 
 
 def _polygamma(order: Array, x: Array) -> Any:
-    return np.where(order == np.floor(np.abs(order)), _scipy("polygamma")(order, x), np.nan)
+    """SciPy's loses digits below 0. There, reflect: ψₙ(x) − (−1)ⁿ ψₙ(1 − x) has period 1."""
+    order, x = np.broadcast_arrays(order, x)
+    direct, reflects = _scipy("polygamma"), (x < 0) & (x != np.floor(x))
+    result = np.array(direct(order, np.where(reflects, 1 - x, x)))
+    n, below = order[reflects], x[reflects]
+    periodic = direct(n, below - np.floor(below)) - (-1) ** n * direct(n, np.ceil(below) - below)
+    result[reflects] = periodic + (-1) ** n * result[reflects]
+    return np.where(order == np.floor(np.abs(order)), result, np.nan)
+
+
+def _digamma(x: Array) -> Any:
+    return _polygamma(np.zeros(()), x) if np.any(x < 0) else _scipy("digamma")(x)
+
+
+def _gammaln(x: Array) -> Any:
+    return np.where(abs(x) < 1e-300, -np.log(abs(x)), _scipy("gammaln")(x))  # SciPy's overflows there
 
 
 polygamma: Elementwise = Elementwise(
@@ -55,12 +70,12 @@ polygamma: Elementwise = Elementwise(
 )
 """polygamma(n, x), the nth derivative of digamma, for whole n. SciPy's own does not take nodes."""
 
-digamma = _special("digamma", lambda x, result: (polygamma(1, x),), symbol="ψ")
+digamma = Elementwise("digamma", _digamma, lambda x, result: (polygamma(1, x),), symbol="ψ")
 gamma = _special("gamma", lambda x, result: (result * digamma(x),), symbol="Γ")
-gammaln = _special(
-    "gammaln", lambda x, result: (digamma(x),), lowered=lambda x: where(x == -np.inf, x, lgamma(x))
+gammaln = Elementwise(
+    "gammaln", _gammaln, lambda x, result: (digamma(x),), lowered=lambda x: where(x == -np.inf, x, lgamma(x))
 )
-lgamma = Elementwise("lgamma", lambda x: np.where(np.isinf(x), np.inf, gammaln.value(x)), c_name="lgamma")
+lgamma = Elementwise("lgamma", lambda x: np.where(np.isinf(x), np.inf, _gammaln(x)), c_name="lgamma")
 """The C library's gammaln, which differs from SciPy's at −∞."""
 
 betaln = _special("betaln", lambda a, b, result: (digamma(a) - digamma(a + b), digamma(b) - digamma(a + b)))

@@ -19,6 +19,7 @@ from tests.ops.cases import CASES
 from tests.ops.exact import DIGITS, exactly, slope_and_bend
 
 ROWS = 5
+OVER_ROWS = ("average", "row_count")
 
 
 class Trial:
@@ -160,7 +161,7 @@ def test_the_cases_cover_the_tables_with_plain_settings(monkeypatch):
     assert not [
         name
         for name, op in OPERATIONS.items()
-        if op not in ops and not isinstance(op, Elementwise | Marker | RowSum) and name != "average"
+        if op not in ops and not isinstance(op, Elementwise | Marker | RowSum) and name not in OVER_ROWS
     ]
     json.dumps([dict(node.settings) for node in nodes], allow_nan=False)
     assert all(hash(tuple(node.settings.values())) is not None for node in nodes)

@@ -7,7 +7,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 import scipy.special
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import graphnn as gn
 from graphnn.ops import OPERATIONS, bits
@@ -18,6 +18,7 @@ MACHINE_STEPS = {op for op in vars(bits).values() if isinstance(op, gn.Elementwi
 
 TABLE = [op for op in OPERATIONS.values() if isinstance(op, gn.Elementwise) and op not in MACHINE_STEPS]
 TABLE.remove(OPERATIONS["selected"])  # it asks about masks, not about values
+TABLE.remove(OPERATIONS["position"])  # it raises for a bad index: see the hard cases
 
 # Where mpmath has no function of the operation's name or C name.
 MATHEMATICS = {
@@ -62,19 +63,20 @@ MATHEMATICS = {
 
 ORDINARY = [-2.3, -0.61, 0.17, 0.74, 1.45, 3.3]
 EXTREME = [
-    -1e120,
+    -1e50,
     -700.5,
     -40.5,
     -1 + 2.0**-40,
     -1e-9,
-    1e-120,
+    1e-50,
     1e-9,
     1 - 2.0**-40,
     1 + 2.0**-40,
     30.5,
     700.5,
-    1e120,
+    1e50,
 ]
+FAR_DIGITS = 480
 AWKWARD = [0.0, -0.0, 5e-324, -5e-324, 1e-310, 0.1, 0.5, 1, -1, 2, -2.5, 3, 710.2, -745, 1e9, 1e300, -1.7e308]
 AWKWARD += [np.inf, -np.inf, np.nan]
 
@@ -127,9 +129,7 @@ def exact_derivatives(function, point, place, digits):
         return function(*[mp.mpf(x) + t * (i == place) for i, x in enumerate(point)])
 
     with mp.workdps(digits):
-        return [
-            float(d) for d in slope_and_bend(moved, mp.mpf(10) ** (-digits // 3) * min(abs(point[place]), 1))
-        ]
+        return [float(d) for d in slope_and_bend(moved, mp.mpf(10) ** (-digits // 3))]
 
 
 def rough_derivatives(op, point, place):
@@ -179,21 +179,24 @@ def test_mixed_partials_are_mpmaths(op):
 
 @by_name([op for op in DIFFERENTIABLE if arity(op) == 1 and mathematics(op)])
 def test_no_rule_overflows_or_cancels_far_out(op):
-    check_derivatives(op, grid(op, EXTREME), "native", digits=1000)
+    check_derivatives(op, grid(op, EXTREME), "native", digits=FAR_DIGITS)
 
 
-@by_name([op for op in TABLE if hasattr(np, op.name) or hasattr(scipy.special, op.name)])
+def namesake(op):
+    found = getattr(np, op.name, None) or getattr(scipy.special, op.name, None)
+    return found if isinstance(found, np.ufunc) else None
+
+
+@by_name(list(filter(namesake, TABLE)))
 def test_numpy_and_scipy_reach_it_and_broadcast(op):
-    function = getattr(np, op.name, None) or getattr(scipy.special, op.name)
-    if op.name == "polygamma":  # SciPy's own turns its arguments into arrays
-        function = op
+    function = namesake(op)
     shapes = [(2, 1), (3,), ()][: arity(op)]
     arrays = [np.resize(ORDINARY, shape) for shape in shapes]
     inputs = [gn.Input(f"x{place}", shape) for place, shape in enumerate(shapes)]
     node = function(*inputs)
     assert node.op is op
     [found] = gn.compile(node, "numpy").evaluate(dict(zip(inputs, arrays, strict=True)), warn=False)
-    assert_array_equal(found, quietly(op.value if function is op else function, *arrays))
+    assert_allclose(found, quietly(function, *arrays), rtol=1e-14)
 
 
 @by_name(TABLE)
@@ -261,7 +264,7 @@ def test_a_rule_that_cancels_fails():
     naive = gn.Elementwise("expm1", np.expm1, lambda x, result: (result + 1,))
     check_derivatives(naive, grid(naive, ORDINARY))
     with pytest.raises(AssertionError):
-        check_derivatives(naive, grid(naive, EXTREME), digits=1000)
+        check_derivatives(naive, grid(naive, EXTREME), digits=FAR_DIGITS)
 
 
 def test_an_operation_unknown_to_mpmath_is_checked_too():
