@@ -157,7 +157,12 @@ def name(typed: str) -> str:
     ['w₅', 'θᵢⱼ', 'ẑ', 'learning_rate', 'a<b>']
     """
     parts = name_parts(typed)
-    return printable(typed) if parts is None else parts[0] + subscript(parts[1])
+    if parts is None:
+        return printable(typed)
+    stem, index = parts
+    if "," in index and not re.fullmatch(r"[0-9i-n,]+", index):  # w_x_h would not match its neighbour w_h_y
+        return stem + "_" + typed[-len(index) :]
+    return stem + subscript(index)
 
 
 def latex_name(typed: str) -> str:

@@ -15,7 +15,19 @@ from graphnn.show import text
 from graphnn.show.formula import textbook
 from graphnn.show.formula.algebra import ONE, ZERO, product
 from graphnn.show.formula.scalars import IDENTITY, Notation, by_symbol, call
-from graphnn.show.formula.terms import Kind, Level, Math, Term, atom, form, number, signed, symbol, unsigned
+from graphnn.show.formula.terms import (
+    Kind,
+    Level,
+    Math,
+    Term,
+    atom,
+    form,
+    negated,
+    number,
+    signed,
+    symbol,
+    unsigned,
+)
 
 _TRANSPOSE = Math("‹0:ATOM›ᵀ", r"‹0:ATOM›^{\top}")
 _MATRIX_PRODUCT = Math("‹0:MATRIX›·‹1:MATRIX›", r"‹0:MATRIX› \, ‹1:MATRIX›")
@@ -54,6 +66,8 @@ def indexed(base: Term, entries: Sequence[Term | str], shape: Shape) -> Term:
 
 
 def _reshaped(term: Term, shape: Shape) -> Term:
+    if term.kind is Kind.NEGATED:
+        return negated(_reshaped(term.parts[0], shape))
     if term.data is _INDEX and math.prod(term.parts[0].shape) == math.prod(shape):
         base, *key = term.parts
         if all(entry.kind is Kind.ATOM and entry.data[0].text in (":", "None", "0") for entry in key):

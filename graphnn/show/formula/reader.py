@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 from graphnn.graph import Constant, Node
@@ -31,7 +31,8 @@ _READS_AS_ARITHMETIC = re.compile(r"^[\d.]|[-−+*/^·⊙=<>|, ](?![^\[({]*[\])}
 class Names:
     """Gives each node its written name. Two nodes never get the same one."""
 
-    def __init__(self) -> None:
+    def __init__(self, reserved: Iterable[str] = ()) -> None:
+        self._reserved = set(reserved)
         self.of: dict[Node, Math] = {}
         self.in_order: list[Node] = []
         self._holders: Counter[str] = Counter()
@@ -49,12 +50,15 @@ class Names:
         count = self._holders[name.text]
         self.of[node] = name if count == 1 else name.then(Math.words(f"⟨{count}⟩"))
 
+    def is_taken(self, name: Math) -> bool:
+        return name.text in self._holders or name.text in self._reserved
+
     def unused(self, letter: str) -> Math:
         """The letter with the next subscript that no node has."""
         while True:
             self._last_subscript[letter] += 1
             name = Math.name(f"{letter}{self._last_subscript[letter]}")
-            if name.text not in self._holders:
+            if not self.is_taken(name):
                 return name
 
 
@@ -123,19 +127,8 @@ class Reader:
         return node.predecessors[:1] if node.op is rows.row_sum else node.predecessors
 
     def _stand_in(self, node: Node, start: Node | None) -> Node | None:
-        """The node to write in place of this one, if any."""
-        operands, composite = node.predecessors, self._composite_of.get(node)
-        if composite is not None and composite is not start:
-            return composite
-        if node.op in _WRITTEN_OUT:
-            return node.definition
-        if isinstance(node.op, markers.Marker) and node.op is not markers.stop_gradient:
-            return operands[0]
-        if node.op is rows.row_sum and rows.RowSum.unless(node) is not None:
-            return operands[0]  # a derivative for each row
-        if node.op is logic.where and _asks_for_selection(operands[0]):
-            return operands[1]
-        return None
+        composite = self._composite_of.get(node)
+        return stand_in(node) if composite is None or composite is start else composite
 
     def _leaf(self, node: Node) -> Term:
         name = self._name_of(node)
@@ -153,6 +146,20 @@ class Reader:
         if node.op in (logic.logical_and, logic.logical_or, logic.logical_xor):
             terms = list(map(scalars.as_condition, terms))
         return scalars.as_number(scalars.by_symbol(node, terms, joint_shape(terms)))
+
+
+def stand_in(node: Node) -> Node | None:
+    """The node to write in place of one that is only a wrapper or the engine's bookkeeping."""
+    operands = node.predecessors
+    if node.op in _WRITTEN_OUT:
+        return node.definition
+    if isinstance(node.op, markers.Marker) and node.op is not markers.stop_gradient:
+        return operands[0]
+    if node.op is rows.row_sum and rows.RowSum.unless(node) is not None:
+        return operands[0]  # a derivative for each row
+    if node.op is logic.where and _asks_for_selection(operands[0]):
+        return operands[1]
+    return None
 
 
 def _used_once(root: Term, candidates: list[Term]) -> set[Term]:

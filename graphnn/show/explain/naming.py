@@ -1,0 +1,105 @@
+"""What a derivation calls its nodes and factors. Users' own names come first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from graphnn.graph import Graph, Node
+from graphnn.show import text
+from graphnn.show.explain.elements import Place
+from graphnn.show.formula.reader import Names
+from graphnn.show.formula.terms import Math
+from graphnn.show.neurons import Neuron, parameter_of
+
+_WORDS = {"A": "UpError", "A′": "UpError′", "B": "Maybe", "C": "SortOf"}
+_OPEN, _CLOSE, PARTIAL = Math("(", "("), Math(")", ")"), Math("∂", r"\partial ")
+SQUARED = Math("²", "{}^{2}")
+
+
+class Naming(Names):
+    """Unnamed nodes become y, a neuron's s and o, or v₁, v₂, … in the order in which they were made."""
+
+    def __init__(self, graph: Graph, neurons: Sequence[Neuron], stops: Iterable[Node], words: bool) -> None:
+        super().__init__(text.name(node.name) for node in graph.nodes if node.name)
+        self.y = graph.outputs[0]
+        self._words = words or any(letter in graph for letter in "ABC")
+        self._numbers = {neuron: str(n) if len(neurons) > 1 else "" for n, neuron in enumerate(neurons, 1)}
+        self._neuron_of = {node: neuron for neuron in neurons for node in (neuron.sum, neuron.output)}
+        self._stops = set(stops)
+        for node in sorted(self._stops, key=lambda node: node.serial):
+            self(node)
+
+    def has_name(self, node: Node) -> bool:
+        return bool(node.name) or node in self._stops or node in self._neuron_of
+
+    def __call__(self, node: Node) -> Math | None:
+        if node not in self.of and not node.name and self.has_name(node):
+            neuron = self._neuron_of.get(node)
+            wishes = ["y", "f", "e"] if node is self.y else []
+            if neuron is not None:
+                wishes.insert(0, ("s" if node is neuron.sum else "o") + self._numbers[neuron])
+            free = [name for name in map(Math.name, wishes) if not self.is_taken(name)]
+            self.give(node, free[0] if free else self.unused("v"))
+        return super().__call__(node)
+
+    def place(self, place: Place) -> Math:
+        name = self(place.node)
+        assert name is not None
+        return name.then(_index(place))
+
+    def derivative(self, top: Place, bottom: Sequence[Place]) -> Math:
+        """∂y/∂x, ∂²y/∂x² or ∂²y/∂x∂z."""
+        over = (PARTIAL if len(bottom) == 1 else Math("∂²", r"\partial^{2} ")).then(self.place(top))
+        under = PARTIAL.then(PARTIAL.join(map(self.place, bottom)))
+        if len(bottom) == 2 and bottom[0] == bottom[1]:
+            under = PARTIAL.then(self.place(bottom[0]), SQUARED)
+        return Math(f"{over.text}/{under.text}", rf"\dfrac{{{over.latex}}}{{{under.latex}}}")
+
+    def role(self, top: Place, bottom: Sequence[Place]) -> str | None:
+        """Which of A, A′, B, C and δ a derivative is, if any."""
+        source = bottom[0]
+        below, above = self._neuron_of.get(source.node), self._neuron_of.get(top.node)
+        if len(bottom) == 2:
+            at_output = below is not None and source.node is below.output and source == bottom[1]
+            return "A′" if at_output and top.node is self.y else None
+        if above is not None and above is below and top.index == source.index and top != source:
+            return "B"
+        if below is not None and top.node is self.y and top != source:
+            return "δ" if source.node is below.sum else "A"
+        return "C" if above is not None and self._weighed(above, top, source.node) is not None else None
+
+    def letter(self, role: str, top: Place, source: Place) -> Math:
+        """The role with its neuron: B₂, or in words Maybe(o₂)."""
+        place = top if role == "C" else source
+        neuron = self._neuron_of[place.node]
+        output = Place(neuron.output, place.index)
+        if self._words and role in _WORDS:
+            subject = self._source_name(neuron, top, source) if role == "C" else self.place(output)
+            return Math.words(_WORDS[role]).then(_OPEN, subject, _CLOSE)
+        stem = Math.name(role)
+        if not self._numbers[neuron]:
+            return stem.then(_index(place))
+        name = self.place(Place(neuron.output))
+        letter, index = text.name_parts(name.text) or ("", "")
+        if letter in ("o", "s") and index:
+            return Math.name(f"{role}_{index}").then(_index(place))
+        return Math(stem.text + text.subscript(name.text), f"{stem.latex}_{{{name.latex}}}").then(_index(place))
+
+    def _weighed(self, neuron: Neuron, top: Place, weight: Node) -> int | None:
+        """Which term of the neuron's sum has this weight."""
+        for position, term in enumerate(neuron.terms if top.node is neuron.sum else ()):
+            if term.weight is not None and (term.weight is weight or parameter_of(term.weight) is weight):
+                return position
+        return None
+
+    def _source_name(self, neuron: Neuron, top: Place, weight: Place) -> Math:
+        term = neuron.terms[self._weighed(neuron, top, weight.node) or 0]
+        self._stops.add(term.source)
+        if term.source_axis is None or term.source.ndim != 1 or not weight.index:
+            return self.place(Place(term.source, top.index if term.source.shape == top.node.shape else ()))
+        return self.place(Place(term.source, (weight.index[term.source_axis],)))
+
+
+def _index(place: Place) -> Math:
+    written = f"[{', '.join(map(str, place.index))}]" if place.index else ""
+    return Math(written, written)

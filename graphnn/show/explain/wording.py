@@ -1,0 +1,171 @@
+"""Putting a derivation into symbols, formulas and numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import islice, pairwise
+from typing import Any
+
+import numpy as np
+
+from graphnn.graph import Constant, Node
+from graphnn.show import text
+from graphnn.show.explain.derivation import Derivation, Factor, Step, Term, agrees
+from graphnn.show.explain.layout import EQUALS, Block, Column, Equation, Page
+from graphnn.show.explain.naming import SQUARED, Naming
+from graphnn.show.formula import DEFINED_AS
+from graphnn.show.formula.algebra import power
+from graphnn.show.formula.reader import Reader
+from graphnn.show.formula.terms import Math, number
+from graphnn.show.formula.writer import MINUS, PLUS, TIMES, Writer, bracketed
+
+_TWO = Math("2", "2")
+_MOST_NODES = 400
+"""The most nodes that are read for one formula."""
+
+
+class Wording:
+    """Formulas are written first, since they decide which nodes need a value; `page` adds the numbers."""
+
+    def __init__(
+        self, derivation: Derivation, naming: Naming, digits: int, most_definitions: int | None
+    ) -> None:
+        self._derivation, self._naming, self._digits = derivation, naming, digits
+        self._reader = Reader(naming, digits=6)
+        self._writer = Writer(partial(naming.unused, "u"), digits=6, most=8, longest=16)
+        self._labels = {goal: f"({number})" for number, goal in enumerate(derivation.steps, 1)}
+        self._columns = {factor: self._column(factor) for factor in derivation.factors}
+        definitions = self._definitions()
+        self._defined = list(islice(definitions, most_definitions))
+        self._has_more_definitions = next(definitions, None) is not None
+        leaves = [node for node in naming.in_order if not node.predecessors]
+        self.nodes = [node for node, _ in self._defined if node is not None] + leaves[:most_definitions]
+        """The nodes whose values are shown."""
+
+    def _column(self, factor: Factor) -> Column:
+        symbol, letter, formula = self._naming.derivative(factor.top, factor.bottom), None, None
+        if role := self._naming.role(factor.top, factor.bottom):
+            letter = self._naming.letter(role, factor.top, factor.bottom[0])
+        if factor.goal:
+            label = self._labels.get(factor.goal)
+            formula = Math.words(f"see {label}" if label else "not shown")
+        elif factor.hop:
+            node = factor.hop.derivative(
+                len(factor.bottom), lambda link, n: link.written(n, self._naming.has_name)
+            )
+            term = self._reader.term(Constant(0) if node is None else node, opened=False, most=_MOST_NODES)
+            formula = self._writer.write(power(term, number(factor.power)))
+        if factor.power == 2:
+            symbol, letter = bracketed(symbol).then(SQUARED), letter and letter.then(SQUARED)
+        return Column(symbol, letter, formula)
+
+    def _definitions(self) -> Iterator[tuple[Node | None, Math]]:
+        """The nodes that the steps mention; and then, for as long as they come up, those that users did not name."""
+        mentioned = set(self._naming.in_order)
+        yield from ((None, DEFINED_AS.join(pair)) for pair in self._writer.definitions())
+        for node in self._naming.in_order:
+            if node.predecessors and (node in mentioned or not node.name):
+                formula = self._writer.write(self._reader.term(node, most=_MOST_NODES))
+                yield node, self._naming.of[node].then(DEFINED_AS, formula)
+                yield from ((None, DEFINED_AS.join(pair)) for pair in self._writer.definitions())
+
+    def _number(self, value: Any) -> Math | None:
+        return None if value is None else Math.numbers(value, self._digits, most=4)
+
+    def _valued(self, left: Math, value: Any) -> Math:
+        return EQUALS.join(filter(None, [left, self._number(value)]))
+
+    def page(self, values: Mapping[Node, Any]) -> Page:
+        definitions = [*self._deltas()]
+        definitions += [
+            self._valued(line, None if node is None else values.get(node)) for node, line in self._defined
+        ]
+        given = [self._valued(self._naming.of[n], value) for n, value in values.items() if not n.predecessors]
+        definitions += [Math(",  ", r", \quad ").join(given[i : i + 4]) for i in range(0, len(given), 4)]
+        if self._has_more_definitions:
+            definitions.append(Math.words("… and more definitions"))
+        equations = [self._equation(step) for step in self._derivation.steps.values()]
+        return Page(equations, definitions, list(self._notes()))
+
+    def _equation(self, step: Step) -> Equation:
+        y, (place, order) = self._derivation.y, step.goal
+        left = self._naming.derivative(y, (place,) * order)
+        if (role := self._naming.role(y, (place,) * order)) in ("A", "A′", "δ"):
+            left = self._naming.letter(str(role), y, place).then(EQUALS, left)
+        blocks = [self._block(term, step) for term in step.terms]
+        if step.more != 0 or step.rest is not None:
+            blocks.append(self._rest(step))
+        totals = [self._number(step.value)] if len(blocks) > 1 else []
+        if len(blocks) > 1 and step.value is not None and not np.ndim(step.value):
+            totals.insert(0, self._sum([term.value for term in step.terms] + [step.rest]))
+        if not blocks:
+            totals = [self._number(place == y and order == 1)]
+        label = self._labels[step.goal] if len(self._labels) > 1 else ""
+        return Equation(label, left, blocks, list(filter(None, totals)))
+
+    def _block(self, term: Term, step: Step) -> Block:
+        columns = [self._columns[f]._replace(number=self._number(f.value)) for f in term.factors]
+        if term.is_cross:
+            columns.insert(0, Column(_TWO, number=None if term.value is None else _TWO))
+        is_direct = len(step.terms) > 1 and term.factors[-1].top == self._derivation.y
+        remark = "cross term" if term.is_cross else "the direct link alone" if is_direct else ""
+        result = self._number(term.value) if len(columns) > 1 or term.over_rows else None
+        return Block(columns, result, term.over_rows, remark)
+
+    def _rest(self, step: Step) -> Block:
+        if step.more == 0:
+            return Block([Column(Math.words("pairs of rows"))], self._number(step.rest), remark="cross terms")
+        count = "the other" if step.more is None else f"{step.more:,} more"
+        words = (
+            f"… {count} terms" if step.goal.order == 1 else f"… {count} successors, with their cross terms"
+        )
+        return Block([Column(Math.words(words))], self._number(step.rest))
+
+    def _sum(self, values: list[Any]) -> Math:
+        first, *others = (value for value in values if value is not None)
+        signed = [(MINUS if v < 0 else PLUS).then(Math.numbers(abs(v), self._digits)) for v in others]
+        return Math.numbers(first, self._digits).then(*signed)
+
+    def _deltas(self) -> Iterator[Math]:
+        """δ = A·B for each neuron whose two factors are shown."""
+        seen = {goal.place for goal in self._labels if goal.order == 1}
+        for step in self._derivation.steps.values():
+            for a, b in (pair for term in step.terms for pair in pairwise(term.factors)):
+                roles = [self._naming.role(factor.top, factor.bottom) for factor in (a, b)]
+                if roles == ["A", "B"] and b.bottom[0] not in seen:
+                    seen.add(b.bottom[0])
+                    product = TIMES.join(filter(None, (self._columns[factor].letter for factor in (a, b))))
+                    slope = self._naming.derivative(a.top, b.bottom)
+                    line = self._naming.letter("δ", a.top, b.bottom[0]).then(
+                        DEFINED_AS, slope, EQUALS, product
+                    )
+                    with np.errstate(all="ignore"):
+                        yield self._valued(line, None if a.value is None else a.value * b.value)
+
+    def _notes(self) -> Iterator[str]:
+        steps = list(self._derivation.steps.values())
+        first = steps[0]
+        if self._derivation.is_cut:
+            yield f"Cut after {len(steps)} steps. Pass a larger steps=, or explain a factor that is not shown."
+        if any(step.more != 0 for step in steps):
+            yield "Long sums are cut. Pass a larger terms= to see more of them."
+        if not first.terms and first.goal.place != self._derivation.y:
+            yield (
+                "No path carries this derivative." if first.goal.order == 1 else "No path has any curvature."
+            )
+        if first.value is None:
+            return
+        if any(np.ndim(factor.value) for factor in self._derivation.factors):
+            yield "A list holds one number for each row. Feed a single row to follow it alone."
+        if any(_has_unselected_nan(term) for step in steps for term in step.terms):
+            yield "A branch that is not selected adds 0, even where one of its factors is not finite."
+        if not agrees(first):
+            yield (
+                f"The engine gives {text.numbers(first.engine_value, self._digits, 4)}: it uses a stable form, "
+                "where these factors overflow, cancel or meet at a kink."
+            )
+
+
+def _has_unselected_nan(term: Term) -> bool:
+    return np.isfinite(term.value).all() and not all(np.isfinite(f.value).all() for f in term.factors)
