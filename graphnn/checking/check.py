@@ -11,18 +11,21 @@ from graphnn.checking import words
 from graphnn.checking.claims import Claim, Expression, read_claims
 from graphnn.checking.differences import check_numerically
 from graphnn.checking.judge import Case
-from graphnn.checking.points import Point, Points
+from graphnn.checking.points import Points
 from graphnn.checking.report import Report
 from graphnn.checking.trial import Trial
 from graphnn.checking.truth import Truth
-from graphnn.graph import Graph, HasError, Node, error_node
+from graphnn.graph import Graph, HasError, Input, Node, error_node
+from graphnn.ops.kinds import Elementwise
 from graphnn.ops.rows import total
 
 _MOST_DIAGNOSED = 8
+_MOST_PER_ROW = 100_000
+"""How many per-row derivatives are worth computing where their sum would do."""
 
 
 def check(
-    y: Node | HasError,
+    y: Node | HasError | Elementwise,
     claims: Any = None,
     at: Any = None,
     order: int = 1,
@@ -36,7 +39,7 @@ def check(
     Parameters
     ----------
     y
-        A node with one element, or a network.
+        A node with one element, or a network. Without claims, any node, or an operation of your own.
     claims
         Maps nodes, or their names, to what you say ∂y/∂node is: a number or array, a node, a formula as
         text, or a function whose arguments are named after nodes and arrive as arrays, rows included.
@@ -70,7 +73,7 @@ def check(
     >>> print(gn.check(e, {w: (o - z) * o * x})[w].diagnoses[0])
     The factor 1 − o is missing from ∂o/∂s = o·(1 − o).
     """
-    output = error_node(y)
+    output = _applied(y) if isinstance(y, Elementwise) else error_node(y)
     if order not in (1, 2):
         raise ValueError(f"order is 1 or 2, but got {order!r}. For more, check a gn.grad of the node.")
     if digits is not None and digits not in range(1, 18):
@@ -90,34 +93,47 @@ def check(
                 f"{output.label} was not finite at any point tried. Pass at=… with one where it is."
             )
         if claims is None:
-            return Report(check_numerically(output, graph, points, order))
-        return _report(graph, _cases(output, read_claims(claims, graph, first, digits), points, first, order))
+            many = points.rows * sum(node.size for node in graph.parameters) > _MOST_PER_ROW
+            return Report(check_numerically(_totalled(output) if many else output, graph, points, order))
+        return _report(graph, _cases(output, read_claims(claims, graph, first, digits), points, order))
 
 
-def _cases(y: Node, claims: Mapping[Node, Claim], points: Points, first: Point, order: int) -> list[Case]:
-    each_row = Truth(y, list(claims), order)
-    summed = [
-        n for n, claim in claims.items() if first.given and _is_for_all_rows(Trial(each_row, n, claim, first))
+def _applied(op: Elementwise) -> Node:
+    """The operation on an input x, or on x1, x2, …."""
+    names = ["x"] if op.arity in (1, None) else [f"x{number + 1}" for number in range(op.arity or 0)]
+    return op.link(*map(Input, names))
+
+
+def _cases(y: Node, claims: Mapping[Node, Claim], points: Points, order: int) -> list[Case]:
+    summed = {node: claim for node, claim in claims.items() if _is_for_all_rows(node, claim, points)}
+    if summed and points.given and points.rows * sum(node.size for node in summed) <= _MOST_PER_ROW:
+        each = Truth(y, list(summed), order)  # a claim without rows may also hold for each of them
+        summed = {n: claim for n, claim in summed.items() if not Trial(each, n, claim, points.given).holds}
+    plain = Truth(y, [node for node in claims if node not in summed], order)
+    truths = dict.fromkeys(summed, Truth(_totalled(y), list(summed), order)) if summed else {}
+    titles = {
+        node: words.slope(y, node, order) + " (summed over the rows)" * (node in summed) for node in claims
+    }
+    return [
+        Case(truths.get(node, plain), node, claim, points, titles[node]) for node, claim in claims.items()
     ]
-    truths = dict.fromkeys(claims, each_row)
-    if summed:
-        all_rows = total(y).named(y.name) if y.name else total(y)
-        truths.update(dict.fromkeys(summed, Truth(all_rows, summed, order)))
-    cases = []
-    for node, claim in claims.items():
-        title = words.slope(y, node, order) + ", summed over the rows," * (truths[node] is not each_row)
-        cases.append(Case(truths[node], node, claim, points, title))
-    return cases
 
 
-def _is_for_all_rows(trial: Trial) -> bool:
+def _totalled(y: Node) -> Node:
+    return total(y).named(y.name) if y.name else total(y)
+
+
+def _is_for_all_rows(node: Node, claim: Claim, points: Points) -> bool:
     """Batched code sums a weight's gradient over the rows, as `fit` does with a per-row error."""
-    node, claim = trial.node, trial.claim
-    if trial.true.ndim == node.ndim or not trial.truth.y.per_row or node.per_row or trial.holds:
+    if points.given is None or not points.rows:
+        return False
+    fed = points.given.feed.get(node)
+    if node.per_row and (fed is None or fed.ndim > node.ndim):
         return False
     if isinstance(claim, Expression):
         return not claim.node.per_row
-    return trial.stated.ndim <= node.ndim or (trial.stated.size == node.size and len(trial.true) > 1)
+    stated = claim.value(points.given)
+    return stated.ndim <= node.ndim or (stated.size == node.size and points.rows > 1)
 
 
 def _report(graph: Graph, cases: list[Case]) -> Report:
@@ -138,7 +154,7 @@ def _first_wrong_step(graph: Graph, backward: list[Case]) -> str:
     sound = sorted(nearest.get(first.node, ()), key=backward.index)
     if sound:
         start = words.listed(case.title for case in sound[:4])
-        return f"Going backward, the first wrong step is the one from {start} to {first.title.rstrip(',')}."
+        return f"Going backward, the first wrong step is the one from {start} to {first.title}."
     if any(first in cases for node, cases in nearest.items() if node in by_node):
-        return f"Going backward, the first wrong step is {first.title.rstrip(',')}. Mend it first."
+        return f"Going backward, the first wrong step is {first.title}. Mend it first."
     return ""

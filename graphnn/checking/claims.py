@@ -90,7 +90,7 @@ class Expression(Claim):
         return np.asarray(point.evaluate(self._function)[0], np.float64)
 
     def rounding(self, point: Point) -> Array:
-        return Variations([self.node], point.feed).rounding()
+        return Variations([self.node], point.feed).rounding(self.node)
 
 
 class Call:
@@ -102,7 +102,9 @@ class Call:
         nodes = list(self._nodes.values())
         engine = Function(nodes, "numpy")
         self.result = cache(lambda point: self._call(point.evaluate(engine) if nodes else []))
-        self.jolted = cache(lambda point: list(map(self._call, Variations(nodes, point.feed).jolted)))
+        self.jolted = cache(
+            lambda point: [self._call([*map(run, nodes)]) for run in Variations(nodes, point.feed).jolted]
+        )
 
     def _call(self, values: list[Any]) -> Any:
         # Copies, since homework often works in place.
@@ -169,12 +171,18 @@ def read_claims(claims: Any, graph: Graph, first: Point, digits: int | None) -> 
         )
     read: dict[Node, Claim] = {}
     for key, given in entries.items():
-        node = key if isinstance(key, Node) else graph[key]
+        node = key if isinstance(key, Node) else _named(key, graph)
         what = f"The claim for {node.label}"
         if node in read:
             raise ValueError(f"{what} was given twice. Give it once.")
         read[node] = Procedure(call, what, key) if call else _read_claim(given, what, graph, digits)
     return read
+
+
+def _named(key: str, graph: Graph) -> Node:
+    """Homework calls the gradient at W "dW"."""
+    prefixed = isinstance(key, str) and key not in graph and key.startswith("d") and key[1:] in graph
+    return graph[key[1:] if prefixed else key]
 
 
 def _read_claim(given: Any, what: str, graph: Graph, digits: int | None) -> Claim:

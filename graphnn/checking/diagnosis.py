@@ -7,21 +7,21 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from graphnn.calculus import grad, second
-from graphnn.calculus.targets import Target, find_targets
+from graphnn.calculus.targets import find_targets
 from graphnn.checking import words
 from graphnn.checking.claims import Numbers
-from graphnn.checking.evidence import Evidence, joined, ratio
-from graphnn.checking.report import Diagnosis
+from graphnn.checking.evidence import Evidence, ratio
+from graphnn.checking.report import MOST_DIAGNOSES, Diagnosis
+from graphnn.checking.second_order import second_order_mistakes
 from graphnn.checking.slips import slips_that_fit
 from graphnn.checking.trial import Trial
 from graphnn.checking.truth import derive
 from graphnn.checking.variations import Variations
-from graphnn.graph import Array, Constant, Graph, Node, Nodes
+from graphnn.graph import Array, Constant, Graph, Nodes
 
-MOST_DIAGNOSES = 3
 _MOST_NEIGHBOURS = 200
 _MOST_AXES = 4
+_A_FOR_DELTA = "A was taken for δ, but"
 
 _LIKELIEST_FIRST = (
     "shape",
@@ -31,8 +31,8 @@ _LIKELIEST_FIRST = (
     "sign",
     "missing path",
     "mean for sum",
-    "other node",
     "missing factor",
+    "other node",
     "doubled path",
     "other order",
     "curvature",
@@ -53,7 +53,7 @@ def diagnose(trials: Sequence[Trial]) -> list[Diagnosis]:
     if first.claimed is not None:
         evidence = Evidence(trials, graph)
         found += _scaled(evidence)
-        found += _other_derivatives(evidence, y, target, order)
+        found += second_order_mistakes(evidence, y, target) if order == 2 else []
         found += slips_that_fit(evidence, graph, target, order)
         found = found or list(_rounded(first))
     return _shortlist(found)
@@ -65,6 +65,7 @@ def _shortlist(found: Sequence[Diagnosis]) -> list[Diagnosis]:
     for diagnosis in {diagnosis.text: diagnosis for diagnosis in found}.values():
         by_kind[diagnosis.kind].append(diagnosis)
     ranked = [kind[rank] for rank in range(MOST_DIAGNOSES) for kind in by_kind.values() if rank < len(kind)]
+    ranked.sort(key=lambda diagnosis: _A_FOR_DELTA not in diagnosis.text)  # the commonest of all
     return ranked[:MOST_DIAGNOSES]
 
 
@@ -72,8 +73,8 @@ def _same(a: Array, b: Array, trial: Trial) -> bool:
     """For arrays that no longer line up with the trial's tolerances."""
     if a.shape != b.shape or not a.size:
         return False
-    room = 100 * trial.relative * abs(b) + 1e-13 * abs(b).max() + 4 * np.max(trial.claim.slack)
-    return bool((abs(a - b) <= room + trial.tolerance.max(initial=0) * (a.size != b.size)).all())
+    room = 100 * trial.relative * abs(b) + 1e-13 * abs(b).max() + np.max(trial.claim.slack)
+    return bool((abs(a - b) <= room + trial.tolerance.max(initial=0)).all())
 
 
 def _rearranged(trials: Sequence[Trial]) -> Iterator[Diagnosis]:
@@ -142,7 +143,8 @@ def _other_nodes(trials: Sequence[Trial], graph: Graph) -> Iterator[Diagnosis]:
     alike = [n for n in alike if n.dtype is float and n.shape in (first.stated.shape, first.stated.shape[1:])]
     alike.sort(key=lambda other: (other not in successors, not other.name, abs(other.serial - node.serial)))
     wider = [n for n in successors if n.ndim + n.per_row == 2 and n.size > 1 and n not in Nodes(alike)]
-    others = alike[:_MOST_NEIGHBOURS] + wider[:_MOST_NEIGHBOURS]
+    most = _MOST_NEIGHBOURS if order == 1 else _MOST_NEIGHBOURS // 20  # each may need a sweep of its own
+    others = alike[:most] + wider[:most]
     if not others or not first.stated.any():
         return
     derivatives = derive(y, others, order)
@@ -153,7 +155,7 @@ def _other_nodes(trials: Sequence[Trial], graph: Graph) -> Iterator[Diagnosis]:
         if all(_same(trial.stated, value, trial) for trial, value in pairs):
             text = f"This is {theirs}, not {words.slope(y, node, order)}."
             if order == 1 and other in successors and getattr(other.op, "span", None):
-                text += f" It is A; δ is A times ∂{words.term(other)}/∂{words.term(node)}."
+                text += f" {_A_FOR_DELTA} δ is A times ∂{words.term(other)}/∂{words.term(node)}."
             yield Diagnosis("other node", text, Nodes([other]))
         elif other in successors and pairs[0][1].ndim == 2:
             for axis in (0, 1):
@@ -162,35 +164,13 @@ def _other_nodes(trials: Sequence[Trial], graph: Graph) -> Iterator[Diagnosis]:
                     yield Diagnosis("wrong axis", text, Nodes([other]))
 
 
-def _other_derivatives(evidence: Evidence, y: Node, target: Target, order: int) -> Iterator[Diagnosis]:
-    if order == 1:
-        return
-    cross = (
-        "The cross terms are missing. Second derivatives do not simply add over successors: paths that "
-        "part and meet again also multiply each other."
-    )
-    slope = grad(y, target.node)
-    guesses = [
-        (second(y, target.node, cross_terms=False), Diagnosis("cross terms", cross)),
-        (slope, Diagnosis("other order", "This is the first derivative, not the second.")),
-        (
-            slope**2,
-            Diagnosis("other order", "This is the first derivative squared, not the second derivative."),
-        ),
-    ]
-    runs = [Variations([guess for guess, _ in guesses], trial.point.feed) for trial in evidence.trials]
-    for guess, diagnosis in guesses:
-        if evidence.fits(joined(run.value(guess) for run in runs)):
-            yield diagnosis
-
-
 def _rounded(trial: Trial) -> Iterator[Diagnosis]:
-    """Close numbers are more likely rounded than wrongly derived."""
-    if isinstance(trial.claim, Numbers) and trial.claimed is not None:
-        gap = float((abs(trial.claimed - trial.true) / abs(trial.true))[trial.wrong].max())
-        if gap < 0.02:
-            digits = int(np.floor(np.log10(0.5 / gap)))
-            text = f"It is off by only {gap:.2%}" if gap >= 1e-4 else f"It agrees to about {digits} digits"
-            yield Diagnosis(
-                "rounding", f"{text}, as if rounded on the way. To allow that, pass digits={digits}."
-            )
+    """Close numbers that were typed, or very close ones, are more likely rounded than wrongly derived."""
+    if not isinstance(trial.claim, Numbers) or trial.claimed is None:
+        return
+    gap = float((abs(trial.claimed - trial.true) / abs(trial.true))[trial.wrong].max())
+    worst = trial.claimed[trial.worst]
+    if gap < (0.02 if float(f"{worst:.10g}") == worst else 1e-5):
+        digits = int(np.floor(np.log10(0.5 / gap)))
+        text = f"It is off by only {gap:.2%}" if gap >= 1e-4 else f"It agrees to about {digits} digits"
+        yield Diagnosis("rounding", f"{text}, as if rounded on the way. digits={digits} allows for that.")

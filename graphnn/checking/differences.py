@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -10,14 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from graphnn.checking import words
-from graphnn.checking.kinks import find_kink
 from graphnn.checking.points import Point, Points
-from graphnn.checking.report import Diagnosis, Finding
-from graphnn.checking.truth import Truth, derive
+from graphnn.checking.report import MOST_DIAGNOSES, Diagnosis, Finding
+from graphnn.checking.truth import Truth
 from graphnn.checking.variations import JOLT, Variations
 from graphnn.graph import Array, Graph, Node, Nodes, Parameter, upstream
 from graphnn.graph.walk import with_definition
-from graphnn.ops import reductions
+from graphnn.ops import OPERATIONS, reductions
 from graphnn.ops.kinds import Elementwise
 from graphnn.show.text import number, printable
 
@@ -27,6 +27,7 @@ _MOST_WORK = 100_000_000
 """How many numbers may be computed at one point. Fewer elements are tried in a graph that needs more."""
 _STEPS = 24
 _MOST_TRIES = 8
+_NOT_FINITE = "The function is not finite on both sides of the point. Try one inside its domain."
 
 
 class Estimate(NamedTuple):
@@ -53,8 +54,7 @@ def _steps(x: float) -> Array:
     """Rising powers of two. A function may vary on the scale of x or of 1, so they span both."""
     size = np.log2(abs(x)) if x and np.isfinite(x) else 0.0
     exponents = np.linspace(max(min(size, 0) - 32, size - 48, -1000), max(size, 0) - 2, _STEPS)
-    steps: Array = 2.0 ** np.unique(np.round(exponents))
-    return steps
+    return np.asarray(2.0 ** np.unique(np.round(exponents)), np.float64)
 
 
 def _estimate(x: float, steps: Array, values: Array, noise: float) -> Estimate:
@@ -75,27 +75,39 @@ def _estimate(x: float, steps: Array, values: Array, noise: float) -> Estimate:
     return best
 
 
-def _compare(truth: Truth, below: Variations, node: Node, point: Point, most: int) -> Iterator[Comparison]:
-    """`below` computes the derivative one order lower, whose differences should give the truth."""
-    true, value, noise = truth.value(node, point), point.feed[node], below.rounding()
-    rounding = truth.rounding(node, point)
-    chosen = np.sort(np.random.default_rng(0).permutation(true.size)[:most])
-    places = [tuple(map(int, np.unravel_index(flat, true.shape))) for flat in chosen]
-    own = [place[true.ndim - value.ndim :] for place in places]
+def _compare(truth: Truth, point: Point) -> dict[Node, list[Comparison]]:
+    """The truth at each leaf against differences of the derivative one order below it."""
+    below = truth.below.derivative
+    run = Variations(list(below.values()), point.feed, stable=True)
+    most = np.clip(_MOST_WORK // (4 * _STEPS * max(run.work, 1) * len(below)), 2, _MOST_ELEMENTS)
+    random, tried = np.random.default_rng(0), []
+    for node in below:
+        shape, value = truth.value(node, point).shape, point.feed[node]
+        for flat in np.sort(random.choice(math.prod(shape), min(most, math.prod(shape)), replace=False)):
+            place = tuple(map(int, np.unravel_index(flat, shape)))
+            own = place[len(shape) - value.ndim :]
+            tried.append((node, place, own, _steps(value[own])))
 
     def nudges() -> Iterator[dict[Node, Array]]:
-        for element in own:
-            for amount in np.outer(_steps(value[element]), (-1, 1, -2, 2)).flat:
-                moved = np.zeros(value.shape)
-                moved[element] = amount
+        for node, _, own, steps in tried:
+            for amount in np.outer(steps, (-1, 1, -2, 2)).flat:
+                moved = np.zeros(point.feed[node].shape)
+                moved[own] = amount
                 yield {node: moved}
 
-    results = below.nudged(nudges())
-    for place, element in zip(places, own, strict=True):
-        steps, seen = _steps(value[element]), place[: noise.ndim]
-        values = np.array([result[seen] for [result] in islice(results, 4 * len(steps))]).reshape(-1, 4)
-        estimate = _estimate(value[element], steps, values, noise[seen])
-        yield Comparison(place, float(true[place]), estimate, float(rounding[place]))
+    outcomes = run.nudged(nudges())
+    noise = {output: run.rounding(output) for output in set(below.values())}
+    rounding = {node: truth.rounding(node, point) for node in below}
+    compared: dict[Node, list[Comparison]] = {node: [] for node in below}
+    for node, place, own, steps in tried:
+        output = below[node]
+        seen = place[: noise[output].ndim]
+        values = np.array([outcome(output)[seen] for outcome in islice(outcomes, 4 * len(steps))])
+        estimate = _estimate(point.feed[node][own], steps, values.reshape(-1, 4), noise[output][seen])
+        if point.given or np.isfinite(estimate.error):  # a random point may be at the edge of the domain
+            engine = float(truth.value(node, point)[place])
+            compared[node].append(Comparison(place, engine, estimate, float(rounding[node][place])))
+    return compared
 
 
 def check_numerically(y: Node, graph: Graph, points: Points, order: int) -> list[Finding]:
@@ -104,65 +116,72 @@ def check_numerically(y: Node, graph: Graph, points: Points, order: int) -> list
     if not leaves:
         raise ValueError(f"{y.label} has no inputs or parameters, so there is no derivative to check.")
     if y.shape:
-        weighted = reductions.sum(y * np.random.default_rng(0).uniform(0.5, 1.5, y.shape) ** (y.size > 1))
+        weighted = reductions.sum(
+            y * np.random.default_rng(0).uniform(0.5, 1.5, y.shape) if y.size > 1 else y
+        )
         y = weighted.named(y.name) if y.name else weighted
     tried = [*filter(None, [points.given]), *islice(points.others(), _POINTS - bool(points.given))]
-    truths = [Truth(y, leaves, k) for k in range(1, order + 1)]
-    lower = [dict(zip(leaves, derive(y, leaves, k), strict=True)) for k in range(order)]
-    return [_finding(truths, [below[node] for below in lower], node, tried, len(leaves)) for node in leaves]
+    highest = Truth(y, leaves, order)
+    failures: dict[Node, Finding] = {}
+    for truth in [highest.below, highest][-order:]:  # differences of a wrong gradient would prove nothing
+        compared = [_compare(truth, point) for point in tried]
+        for point, comparisons in zip(tried, compared, strict=True):
+            for node in leaves:
+                if node not in failures:
+                    failure = _failure(truth, node, point, comparisons[node], len(failures) < _MOST_TRIES)
+                    failures.update({} if failure is None else {node: failure})
+    return [
+        failures[node] if node in failures else _agreement(highest, node, tried, [c[node] for c in compared])
+        for node in leaves
+    ]
 
 
-def _finding(
-    truths: Sequence[Truth], lower: Sequence[Node], node: Node, tried: list[Point], share: int
+def _agreement(
+    truth: Truth, node: Node, points: Sequence[Point], compared: list[list[Comparison]]
 ) -> Finding:
-    """Each order in turn, since differences of a wrong gradient prove nothing."""
-    y = truths[0].y
-    for truth, below in zip(truths, lower, strict=True):
-        title = words.slope(y, node, truth.order)
-        if tried[0].given and (kink := find_kink(truth, node, tried[0])):
-            details = [kink.text, "graphnn's value there is a convention. Check it at another point."]
-            return Finding(node, False, f"{title} does not exist at this point.", details)
-        compared: list[Comparison] = []
-        for point in tried:
-            run = Variations([below], point.feed, stable=True)
-            most = int(np.clip(_MOST_WORK // (4 * _STEPS * max(run.work, 1) * share), 2, _MOST_ELEMENTS))
-            here = list(_compare(truth, run, node, point, most))
-            if not point.given:  # a random point may be at the edge of the domain
-                here = [c for c in here if np.isfinite(c.numerical.error)]
-            if wrong := [c for c in here if not (c.agrees and np.isfinite(c.numerical.error))]:
-                return _disagreement(truth, node, point, max(wrong, key=lambda c: c.gap))
-            compared += here
-    true = truths[-1].value(node, tried[0])
-    sampled = f", on {most:,} of its {true.size:,} elements" if most < true.size else ""
-    verdict = (
-        f"{title} agrees with numerical differences at {len(tried)} point{'s' * (len(tried) > 1)}{sampled}."
+    true, tried = truth.value(node, points[0]), max(map(len, compared))
+    title = words.slope(truth.y, node, truth.order)
+    if true.size and not tried:
+        return Finding(node, False, f"{title} could not be checked.", [_NOT_FINITE], expected=true)
+    sampled = f", on {tried:,} of its {true.size:,} elements" if tried < true.size else ""
+    verdict = f"{title} agrees with numerical differences at {words.counted(len(points), 'point')}{sampled}."
+    slopes = [comparison for at_point in compared for comparison in at_point]
+    faint = sum(c.rounding < abs(c.engine) < c.numerical.error for c in slopes)
+    details = (
+        [f"Differences were too coarse to see {faint:,} of the {len(slopes):,} slopes."] if faint else []
     )
-    faint = [c for c in compared if 0 < abs(c.engine) < c.numerical.error and abs(c.engine) > c.rounding]
-    details = [f"{len(faint):,} of the {len(compared):,} slopes were too small for differences to see."]
-    return Finding(node, True, verdict, details if faint else [], expected=true)
+    return Finding(node, True, verdict, details, expected=true)
 
 
-def _disagreement(truth: Truth, node: Node, point: Point, worst: Comparison) -> Finding:
-    title, (slope, error) = words.slope(truth.y, node, truth.order), worst.numerical
-    finding = Finding(node, False, f"{title} disagrees with numerical differences.")
-    finding.expected = truth.value(node, point)
-    where = [words.values(point.feed) or "a random point" * (not point.given)]
-    where += [f"for {words.element(node, worst.place)}"] * bool(worst.place)
-    if not np.isfinite(error):
-        finding.verdict = f"{title} could not be checked."
-        finding.details = [
-            f"{words.subject(truth.y)} is not finite on both sides of this point. Try another."
-        ]
+def _failure(
+    truth: Truth, node: Node, point: Point, compared: list[Comparison], with_diagnosis: bool
+) -> Finding | None:
+    title = words.slope(truth.y, node, truth.order)
+    finding = Finding(node, False, "", expected=truth.value(node, point))
+    if point.given and (kink := truth.kink(node, point)):
+        finding.verdict = f"{title} does not exist at this point."
+        finding.details = [words.kink(truth.y, node, kink), words.CONVENTION]
         return finding
+    if not all(np.isfinite(comparison.numerical.error) for comparison in compared):
+        finding.verdict, finding.details = f"{title} could not be checked.", [_NOT_FINITE]
+        return finding
+    wrong = [comparison for comparison in compared if not comparison.agrees]
+    if not wrong:
+        return None
+    worst = max(wrong, key=lambda comparison: comparison.gap)
+    slope, error = worst.numerical
     digits = words.digits_to_tell_apart(worst.engine, slope)
+    where = "the given point" if point.given else words.point(point.feed)
+    finding.verdict = f"{title} disagrees with numerical differences."
     finding.details = [
-        f"At {', '.join(filter(None, where))}:".replace("At for", "For"),
+        f"At {where}{f', for {words.element(node, worst.place)}' * bool(worst.place)}:",
         f"graphnn      {number(worst.engine, digits)}",
         f"differences  {number(slope, digits)} ± {number(error, 1)}",
     ]
-    finding.diagnoses = list(islice(_wrong_partials(truth.derivative[node], point), 3))
-    if not finding.diagnoses:
-        finding.details.append("Each elementwise rule holds by itself. Does the function jump at this point?")
+    if with_diagnosis:
+        finding.diagnoses = list(islice(_wrong_partials(truth.derivative[node], point), MOST_DIAGNOSES))
+        if not finding.diagnoses:
+            finding.details.append("Each elementwise rule holds by itself. Does the function jump here?")
     return finding
 
 
@@ -172,7 +191,11 @@ def _wrong_partials(derivative: Node, point: Point) -> Iterator[Diagnosis]:
     tries: Counter[Elementwise] = Counter()
     for node in upstream([derivative], with_definition):
         op = node.op
-        if isinstance(op, Elementwise) and op.partials and tries[op] < _MOST_TRIES:
+        if (
+            isinstance(op, Elementwise)
+            and (op.partials or op is not OPERATIONS.get(op.name))
+            and tries[op] < _MOST_TRIES
+        ):
             tries[op] += 1
             found = next(_wrong_partial(node, op, run), None)
             if found is not None:
@@ -192,10 +215,10 @@ def _wrong_partial(node: Node, op: Elementwise, run: Variations) -> Iterator[Dia
         operands = [Parameter("operand", value) for value in values]
         alone = op.link(*operands)
         point = Point({operand: np.asarray(operand.value) for operand in operands})
-        truth, below = Truth(alone, operands, 1), Variations([alone], point.feed)
-        for position, operand in enumerate(operands):
-            [comparison] = _compare(truth, below, operand, point, 1)
-            if comparison.gap > 0 and not comparison.agrees and not find_kink(truth, operand, point):
+        truth = Truth(alone, operands, 1)
+        for position, (operand, compared) in enumerate(_compare(truth, point).items()):
+            comparison = next((c for c in compared if c.gap > 0 and not c.agrees), None)
+            if comparison and not truth.kink(operand, point):
                 which = f" for operand {position + 1}" * (len(operands) > 1)
                 yield Diagnosis(
                     "wrong partial",

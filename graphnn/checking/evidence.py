@@ -8,10 +8,13 @@ from fractions import Fraction
 import numpy as np
 
 from graphnn.checking.trial import Trial
-from graphnn.graph import Array, Graph
+from graphnn.graph import Array, Graph, Node, scalar_of, upstream
+from graphnn.graph.walk import with_definition
+from graphnn.ops.arithmetic import divide
+from graphnn.ops.rows import RowSum
 from graphnn.show.text import number
 
-_MOST_POINTS = 3
+MOST_POINTS = 3
 _LARGEST_TERM = 12
 
 
@@ -23,7 +26,7 @@ class Evidence:
     """`claimed`, `true` and `tolerance` run through all elements at all points, starting with a failure."""
 
     def __init__(self, trials: Sequence[Trial], graph: Graph) -> None:
-        self.trials = [trial for trial in trials if trial.claimed is not None][:_MOST_POINTS]
+        self.trials = [trial for trial in trials if trial.claimed is not None][:MOST_POINTS]
         self.claimed = joined(trial.claimed for trial in self.trials if trial.claimed is not None)
         self.true = joined(trial.true for trial in self.trials)
         # Predictions are sums and differences of several passes, so they get more room than claims do.
@@ -38,6 +41,7 @@ class Evidence:
         for node in graph:
             for length in (*node.shape, node.size):
                 self.counts.setdefault(length, "elements")
+        self._divides = any(_is_a_mean(node) for node in upstream(graph.outputs, with_definition))
         self.counts = {count: what for count, what in self.counts.items() if count > 1}
 
     def fits(self, predicted: Array) -> bool:
@@ -72,9 +76,16 @@ class Evidence:
         for count, what in self.counts.items():
             if scale == 1 / count:
                 return f"a mean over the {count:,} {what} was taken where a sum belongs"
-            if scale == count:
+            if scale == count and self._divides:
                 return f"a sum over the {count:,} {what} was taken where a mean belongs"
         return None
+
+
+def _is_a_mean(node: Node) -> bool:
+    """Whether it divides by a count. An error's own 1/2 is not one."""
+    if node.op is not divide:
+        return False
+    return isinstance(node.predecessors[1].op, RowSum) or (scalar_of(node.predecessors[1]) or 0) > 2
 
 
 def ratio(scale: float) -> str:

@@ -19,8 +19,16 @@ from graphnn.ops import NUMPY, OPERATIONS
 from graphnn.show.text import name as displayed
 
 _ALIASES = {
-    "ln": "log", "√": "sqrt", "abs": "absolute", "sgn": "sign", "pow": "power",
-    "sigmoid": "logistic", "σ": "logistic", "max": "maximum", "min": "minimum", "ReLU": "relu",
+    "ln": "log",
+    "√": "sqrt",
+    "abs": "absolute",
+    "sgn": "sign",
+    "pow": "power",
+    "sigmoid": "logistic",
+    "σ": "logistic",
+    "max": "maximum",
+    "min": "minimum",
+    "ReLU": "relu",
     **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
 }
 _ELEMENTWISE = (

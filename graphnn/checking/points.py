@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -65,6 +66,12 @@ class Points:
             return any(n.op.name == "cross_entropy" and n.predecessors[1] is node for n in users)
         value = self._centre[node]
         return bool((value >= 0).all() and np.allclose(value.sum(axis=-1), 1, rtol=0, atol=1e-7))
+
+    @cached_property
+    def rows(self) -> int:
+        """How many rows y has at the given point; 0 if it has no such axis."""
+        value = np.asarray(self.given.evaluate(self._y)[0] if self.given else 0)
+        return len(value) if value.ndim > self._graph.outputs[0].ndim else 0
 
     def is_finite(self, point: Point) -> bool:
         return bool(np.isfinite(point.evaluate(self._y)[0]).all())

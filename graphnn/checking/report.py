@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from graphnn.graph import Array, Node
 
+MOST_DIAGNOSES = 3
+
 _MOST_SHOWN = 20
 """Of the right findings, and again of the wrong ones."""
 

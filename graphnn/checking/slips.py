@@ -50,7 +50,9 @@ def slips_that_fit(evidence: Evidence, graph: Graph, target: Target, order: int)
     for trial in evidence.trials:
         run, plain = Variations([derivative], trial.point.feed), Variations(slopes, trial.point.feed)
         slips = slips[: max(1, _MOST_WORK // (run.work * len(evidence.trials)))]
-        outcomes.append([result for [result] in run.nudged(_nudge(slip, plain) for slip in slips)])
+        outcomes.append(
+            [outcome(derivative) for outcome in run.nudged(_nudge(slip, plain) for slip in slips)]
+        )
 
     rescaled: dict[float, list[Link]] = defaultdict(list)
     for slip, results in zip(slips, zip(*outcomes, strict=True), strict=True):
@@ -58,9 +60,11 @@ def slips_that_fit(evidence: Evidence, graph: Graph, target: Target, order: int)
         if slip.kind != "closed":
             if evidence.fits(predicted):
                 yield _described(slip)
-        elif not (abs(predicted) <= evidence.tolerance).all():  # else the link carries the whole derivative
+        elif evidence.fits(predicted):
+            rescaled[0].append(slip.link)
+        elif order == 1 and (abs(predicted) > evidence.tolerance).any():  # else this link carries it all
             scale = evidence.scale(evidence.true - predicted, rest=predicted)
-            if scale is not None and scale != 1 and (order == 1 or scale == 0):
+            if scale is not None and scale not in (0, 1):
                 rescaled[scale].append(slip.link)
     for scale, links in rescaled.items():
         yield from _rescaled(scale, links, uses, evidence)
@@ -191,8 +195,8 @@ def _rescaled(
         return Diagnosis(kind, text, Nodes((link.predecessor, link.successor)))
 
     forks = [link for link in links if len(uses[link.predecessor]) > 1]
-    link = (forks or links)[-1]
-    if scale in (0, 2):
+    link = forks[-1] if forks else links[0]
+    if scale == 0 or (scale == 2 and forks):
         kind, fault = ("missing path", "is missing") if scale == 0 else ("doubled path", "is counted twice")
         for fork in forks or [link]:
             twice = fork.successor.predecessors.count(fork.predecessor) > 1
@@ -200,13 +204,13 @@ def _rescaled(
             yield at(fork, kind, f"{'One' if twice else 'The'} {_path(fork)} {fault}.{aside}")
     elif scale == -1:
         signed = [link for link in links if _has_a_minus(_partial(link))]
-        if len(signed) == 1:
+        if len(signed) == 1 and not isinstance(_partial(signed[0]), Constant):
             yield at(signed[0], "sign", f"The sign of the factor {_factor(signed[0])} is wrong.")
         else:
             yield at(link, "sign", f"The {_path(link)} has the wrong sign.")
     if (story := evidence.mean_or_sum(scale)) and any(map(_sums, links)):
         yield at(link, "mean for sum", f"On the {_path(link)}, {story}.")
-    elif scale not in (0, 2, -1):
+    elif scale not in (0, -1) and not (scale == 2 and forks):
         yield at(link, "constant factor", f"The {_path(link)} has an extra factor of {ratio(scale)}.")
 
 

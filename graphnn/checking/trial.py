@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphnn.checking.claims import Claim, Expression
+from graphnn.checking.kinks import Kink
 from graphnn.checking.points import Point
 from graphnn.checking.truth import Truth
 from graphnn.graph import Array, Node
@@ -68,6 +69,20 @@ class Trial:
     @property
     def holds(self) -> bool:
         return self.claimed is not None and not self.wrong.any()
+
+    @cached_property
+    def kink(self) -> Kink | None:
+        return self.truth.kink(self.node, self.point)
+
+    @property
+    def fails_only_at_a_kink(self) -> bool:
+        if self.holds or self.claimed is None or self.kink is None:
+            return False
+        return not (self.wrong & ~self.kink.elements).any()
+
+    @property
+    def agrees_to_its_digits(self) -> bool:
+        return not self.exact and bool(self._within(self._fitted(self.claim.slack)).all())
 
     def _within(self, tolerance: Array | float) -> Any:
         assert self.claimed is not None

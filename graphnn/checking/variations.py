@@ -26,6 +26,9 @@ from graphnn.rewrite.rows import RowGroups
 Nudge: TypeAlias = Mapping[Node, "Array | float"]
 """What to add to each of some nodes."""
 
+Outcome: TypeAlias = Callable[[Node], Array]
+"""Gives the value of any output in one variation."""
+
 JOLT = 16 * 2.0**-52
 """How far rounding is taken to move a result: several times the real amount, as a margin."""
 
@@ -41,7 +44,7 @@ class Variations:
     """
 
     def __init__(self, outputs: Sequence[Node], feed: Mapping[Node, Array], stable: bool = False) -> None:
-        self._outputs = outputs
+        self._outputs = dict.fromkeys(outputs)
         if stable:
             unfolded = Unfolded(outputs)
             self._order, self._stands_for = unfolded.order, unfolded.stands_for
@@ -66,7 +69,7 @@ class Variations:
         plain: Array = self._outside(node, self._plain[node], 1)[0]
         return plain
 
-    def nudged(self, nudges: Iterable[Nudge]) -> Iterator[list[Array]]:
+    def nudged(self, nudges: Iterable[Nudge]) -> Iterator[Outcome]:
         """The outputs' values under each nudge in turn."""
         pending = iter(nudges)
         while batch := list(islice(pending, self._at_once)):
@@ -77,7 +80,7 @@ class Variations:
             yield from self._run(len(batch), partial(_add, amounts, len(batch)), same_branches=False)
 
     @cached_property
-    def jolted(self) -> list[list[Array]]:
+    def jolted(self) -> list[Outcome]:
         """The outputs' values several times over, with every result on the way rounded at random."""
         random, count = np.random.default_rng(0), min(_JOLTS, self._at_once)
 
@@ -88,9 +91,9 @@ class Variations:
 
         return [run for _ in range(0, _JOLTS, count) for run in self._run(count, jolt, same_branches=True)]
 
-    def rounding(self, position: int = 0) -> Array:
+    def rounding(self, output: Node) -> Array:
         """How far rounding may move each element of one output."""
-        return spread(self.value(self._outputs[position]), [run[position] for run in self.jolted])
+        return spread(self.value(output), [outcome(output) for outcome in self.jolted])
 
     def _is_rounded(self, node: Node) -> bool:
         if isinstance(node, Constant):
@@ -101,7 +104,7 @@ class Variations:
 
     def _run(
         self, count: int, alter: Callable[[Node, Array], Array], same_branches: bool
-    ) -> Iterator[list[Array]]:
+    ) -> Iterator[Outcome]:
         values: dict[Node, Array] = {}
         for node in self._order:
             operands = [self._stands_for[node]] if node in self._stands_for else node.predecessors
@@ -110,8 +113,8 @@ class Variations:
             else:
                 value = self._compute(node, values, same_branches)
             values[node] = alter(node, value)
-        results = [self._outside(node, values[node], count) for node in self._outputs]
-        return ([result[variation] for result in results] for variation in range(count))
+        results = {node: self._outside(node, values[node], count) for node in self._outputs}
+        return (partial(_pick, results, variation) for variation in range(count))
 
     def _compute(self, node: Node, values: Mapping[Node, Array], same_branches: bool = False) -> Array:
         op = node.op
@@ -143,6 +146,10 @@ class Variations:
         if group is None:
             return np.broadcast_to(value[:, 0], (count, *value.shape[2:]))
         return np.broadcast_to(value, (count, self._counts[group], *value.shape[2:]))
+
+
+def _pick(results: Mapping[Node, Array], variation: int, output: Node) -> Array:
+    return np.asarray(results[output][variation])
 
 
 def _apply(op: Primitive, node: Node, operands: Sequence[Array]) -> Array:

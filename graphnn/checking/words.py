@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from graphnn.checking.kinks import Kink
 from graphnn.graph import Array, Node
 from graphnn.ops.indexing import index
 from graphnn.show.formula import brief
 from graphnn.show.text import name, number, numbers
+
+CONVENTION = "What graphnn gives there is a convention."
 
 _MOST_VALUES = 8
 
@@ -38,10 +41,18 @@ def listed(words: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def values(feed: Mapping[Node, Array]) -> str:
-    """x = 1, w = [2, 3]; large arrays and long lists are left out."""
-    shown = [f"{called(n)} = {numbers(v, 6, most=4)}" for n, v in feed.items() if v.size <= 4][:_MOST_VALUES]
-    return ", ".join(shown + ["…"] * (0 < len(shown) < len(feed)))
+    shown = [f"{called(node)} = {numbers(value)}" for node, value in feed.items()]
+    return ", ".join(shown[:_MOST_VALUES] + ["…"] * (len(shown) > _MOST_VALUES))
+
+
+def point(feed: Mapping[Node, Array]) -> str:
+    """A point that graphnn chose: its values, if they are few enough to redo by hand."""
+    return values(feed) if sum(value.size for value in feed.values()) <= _MOST_VALUES else "a random point"
 
 
 def element(node: Node, place: tuple[int, ...]) -> str:
@@ -49,6 +60,14 @@ def element(node: Node, place: tuple[int, ...]) -> str:
     rows = len(place) - node.ndim
     within = f"[{', '.join(map(str, place[rows:]))}]" if node.ndim else ""
     return term(node) + within + (f" in row {place[0]}" if rows else "")
+
+
+def kink(y: Node, node: Node, found: Kink) -> str:
+    twice, what = ("", "slope") if found.order == 1 else ("twice ", "second derivative")
+    return (
+        f"{subject(y)} is not {twice}differentiable here: its {what} in {element(node, found.place)} is "
+        f"{number(found.left, 6)} from the left and {number(found.right, 6)} from the right."
+    )
 
 
 def digits_to_tell_apart(a: float, b: float) -> int:
