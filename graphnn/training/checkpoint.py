@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
 import os
@@ -59,7 +60,7 @@ class Checkpoint:
             settings = dict(json.loads(str(saved["settings"])))
             x, errors = saved["x"], saved["errors"].tolist()
             error, vectors = errors[-1], saved.get("vectors", [x] * len(errors))
-        except (zipfile.BadZipFile, KeyError, IndexError, TypeError, ValueError, EOFError) as cause:
+        except (zipfile.BadZipFile, LookupError, TypeError, ValueError, EOFError, RuntimeError) as cause:
             raise self._refusal(f"is damaged, or is not a checkpoint ({cause})") from cause
         for name in (*self._settings, *settings):
             if settings.get(name) != self._settings.get(name):
@@ -73,21 +74,21 @@ class Checkpoint:
             )
         for past_error, vector in zip(errors, vectors, strict=True):
             history.add(past_error, vector)
-        memory = {name[7:]: value[()] for name, value in saved.items() if name.startswith("memory.")}
+        memory = {name[7:]: value for name, value in saved.items() if name.startswith("memory.")}
         return point._replace(error=error, memory=memory)
 
     def _read(self) -> dict[str, Any]:
-        """The arrays are views of the bytes that the file really has, whatever sizes it declares."""
+        """Checksums come first, and nothing is allocated for a size that the file only declares."""
         arrays = {}
-        with zipfile.ZipFile(self._path) as archive:
+        with zipfile.ZipFile(io.BytesIO(self._path.read_bytes())) as archive:
             for member in archive.infolist():
-                if member.compress_type != zipfile.ZIP_STORED or member.flag_bits & 1:
-                    raise ValueError("it is compressed or encrypted")
-                with archive.open(member) as file:
-                    np.lib.format.read_magic(file)
-                    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-                    array = np.frombuffer(file.read(), dtype).reshape(shape).copy()
-                arrays[member.filename.removesuffix(".npy")] = array
+                if member.compress_type != zipfile.ZIP_STORED:
+                    raise ValueError("it is compressed")
+                file = io.BytesIO(archive.read(member))
+                np.lib.format.read_magic(file)
+                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+                array = np.frombuffer(file.read(), dtype).reshape(shape)
+                arrays[member.filename.removesuffix(".npy")] = array.copy() if shape else array.item()
         return arrays
 
     def _refusal(self, problem: str) -> ValueError:

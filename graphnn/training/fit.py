@@ -25,7 +25,7 @@ from graphnn.training.objective import Objective
 from graphnn.training.progress import Progress
 from graphnn.training.result import History, Result
 from graphnn.training.rules import Adam, Descent, RawNewton, Sign
-from graphnn.training.verdict import ZERO, has_vanished
+from graphnn.training.verdict import UNBOUNDED, ZERO, has_vanished
 
 METHODS: dict[str, type[Method]] = {
     "descent": Descent,
@@ -172,6 +172,8 @@ def _run(
 
 @np.errstate(all="ignore")
 def _advance(method: Method, point: Point, history: History) -> Point | Stop:
+    if point.error < min(-1e200, 2 * history[0]):
+        return UNBOUNDED
     outcome = method.step(point)
     if isinstance(outcome, Stop):
         since = None if outcome.converged else point.error

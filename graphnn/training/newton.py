@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from graphnn.graph import Array
+from graphnn.training.axes import norm, where_finite
 from graphnn.training.method import Method, Point, Stop
 from graphnn.training.objective import Objective
 from graphnn.training.quadratic import (
@@ -13,9 +14,7 @@ from graphnn.training.quadratic import (
     estimated_diagonal,
     exact_model,
     gauss_newton_model,
-    norm,
     subspace_model,
-    where_finite,
 )
 from graphnn.training.safeguard import radius_at, safeguarded_step
 from graphnn.training.scales import damped, rounding, typical_sizes

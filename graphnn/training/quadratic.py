@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphnn.graph import Array
+from graphnn.training.axes import axes_from_root, norm, principal_axes, sharpened, where_finite
 from graphnn.training.method import Point
 from graphnn.training.objective import Objective
 from graphnn.training.scales import EPSILON, TINY, damped, rounding, typical_sizes
@@ -15,6 +16,7 @@ from graphnn.training.squares import Squares
 MOST_FOR_HESSIAN = 200
 """With more parameters than this, products with the Hessian take its place."""
 
+_BLUR_OF_ROOTS = 1e-29
 _MOST_PRODUCTS = 250
 _ELEMENTS_IN_SUBSPACE = 1 << 25
 
@@ -70,15 +72,6 @@ class Quadratic:
         return Proposal(self.scale * (self.axes @ t), gain, norm(t), damping)
 
 
-def norm(vector: Array) -> float:
-    """The length of a vector, whose squares may overflow or underflow."""
-    return (
-        float(np.hypot.reduce(vector))
-        if not 1e-200 < (square := vector @ vector) < 1e200
-        else float(square**0.5)
-    )
-
-
 def best_within(slopes: Array, curvatures: Array, radius: float) -> tuple[Array, float]:
     """Minimise a model over a ball, by damping: t = −slope/(curvature + λ), with the least λ ≥ 0 that fits."""
     shifted = curvatures - min(curvatures[0], 0)
@@ -99,10 +92,19 @@ def best_within(slopes: Array, curvatures: Array, radius: float) -> tuple[Array,
 
 
 def exact_model(objective: Objective, point: Point) -> Quadratic:
+    from scipy.linalg.lapack import dpotrf
+
     hessian = where_finite(objective.hess(point.x, warn=False))
     diagonal = hessian.diagonal()
     scale = typical_sizes(point, diagonal)
-    return Quadratic(point, diagonal, scale, *principal_axes(hessian, scale))
+    model = Quadratic(point, diagonal, scale, *principal_axes(hessian, scale))
+    if abs(model.curvatures).min() > 1e3 * model.resolution:
+        return model
+    # If only the scales make it look singular, as a time stamp beside an amplitude does, Cholesky can tell.
+    root, failed = dpotrf(hessian)
+    if failed or (root.diagonal() ** 2 < 1e-10 * diagonal).any():
+        return model
+    return Quadratic(point, diagonal, scale, *axes_from_root(root * scale), blur=_BLUR_OF_ROOTS)
 
 
 def gauss_newton_model(squares: Squares, point: Point, radius: float) -> Quadratic:
@@ -113,13 +115,14 @@ def gauss_newton_model(squares: Squares, point: Point, radius: float) -> Quadrat
     curvatures, axes = principal_axes(point.curvature, scale)
     model = Quadratic(point, diagonal, scale, np.maximum(curvatures, 0), axes)
     doubt = 1e3 * model.resolution
-    if (
-        curvatures[0] > doubt
-        or curvatures[-1] <= TINY
-        or norm(model.slopes / (model.curvatures + doubt)) > radius
-    ):
+    if curvatures[0] > doubt or curvatures[-1] <= TINY:
         return model
-    return Quadratic(point, diagonal, scale, *squares.sharpened(point.x, scale, curvatures, axes), 1e-29)
+    sure_step = model.slopes / (model.curvatures + doubt)
+    if norm(sure_step) > radius or sure_step @ model.slopes > abs(point.error) / 2:
+        return model  # the directions that are well resolved offer enough for now
+    return Quadratic(
+        point, diagonal, scale, *sharpened(squares, point.x, scale, curvatures, axes), _BLUR_OF_ROOTS
+    )
 
 
 def subspace_model(
@@ -165,14 +168,3 @@ def estimated_diagonal(objective: Objective, point: Point, known: Array | None, 
         found = np.hypot(*products) / 2**0.5 / scale
         diagonal = found if known is None else (3 * known + found) / 4
     return diagonal
-
-
-def principal_axes(matrix: Array, scale: Array) -> tuple[Array, Array]:
-    from scipy.linalg import eigh
-
-    return eigh(where_finite(scale[:, None] * matrix * scale), check_finite=False, driver="evd")
-
-
-def where_finite(curvatures: Array) -> Array:
-    """Where a second derivative does not exist, the model does without it."""
-    return np.where(np.isfinite(curvatures), curvatures, 0)

@@ -22,6 +22,7 @@ def typical_sizes(point: Point, diagonal: Array, most: float = 1) -> Array:
     effects = np.sort((size * sensitivity)[size * sensitivity > 0])
     gains = abs(point.gradient[sensitivity > 0]) / sensitivity[sensitivity > 0]
     usual = effects[len(effects) // 2] if len(effects) else gains.max(initial=0)
+    usual = max(usual, 1e-3 * effects.max(initial=0))  # most parameters may be on their way to zero
     reach = np.fmin(usual / sensitivity, most) if usual else np.ones_like(size)
     return np.maximum(size, np.maximum(reach, 1e-140))
 

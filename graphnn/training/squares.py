@@ -22,8 +22,6 @@ from graphnn.training.totals import Totals
 
 Bind: TypeAlias = Callable[[Sequence[Node], Sequence[Node]], Totals]
 
-_EPSILON = float(np.finfo(float).eps)
-
 
 class Linearised(NamedTuple):
     error: float
@@ -60,24 +58,10 @@ class Squares:
         gradient, curvature = 2 * results[2 : 2 + n], 2 * results[2 + n : 2 + n + n * n].reshape(n, n)
         return Linearised(results.item(0), results.item(1), gradient, curvature)
 
-    def sharpened(self, x: Array, scale: Array, curvatures: Array, axes: Array) -> tuple[Array, Array]:
-        """Improve the eigenvalues and eigenvectors of the scaled 2JᵀJ to the accuracy of a QR factorisation.
-
-        Forming JᵀJ loses the eigenvalues below 10⁻¹⁶ of the largest. But J times a basis that nearly
-        whitens it is well conditioned, so a second total recovers them, as in Cholesky QR2.
-        """
-        from scipy.linalg import eigh, svd
-
-        n = len(x)
-        lengths = np.sqrt(np.maximum(curvatures, 0) + n * _EPSILON * curvatures.max())
-        basis = scale[:, None] * axes / lengths
-        product = self._in_basis(np.concatenate([self._flat.whole(x), basis], axis=None), False)[0][: n * n]
-        if not np.isfinite(product).all():
-            return curvatures, axes
-        values, vectors = eigh(2 * product.reshape(n, n), check_finite=False)
-        root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * lengths
-        _, singular, turn = svd(root, check_finite=False, lapack_driver="gesvd")
-        return singular[::-1] ** 2, axes @ turn[::-1].T
+    def in_basis(self, x: Array, basis: Array) -> Array:
+        """2(JB)ᵀ(JB), with J multiplied by the basis B before it is squared."""
+        results = self._in_basis(np.concatenate([self._flat.whole(x), basis], axis=None), False)[0]
+        return 2 * results[: basis.size].reshape(basis.shape)
 
     def bend(self, x: Array, step: Array) -> Array:
         """What the residuals' curvature along a step adds to the gradient at its end: Jᵀ·r″(step, step)."""

@@ -16,7 +16,7 @@ from graphnn.ops.logic import where
 from graphnn.ops.markers import keeping
 from graphnn.ops.products import contract
 from graphnn.ops.reductions import sum_to
-from graphnn.ops.rows import total
+from graphnn.ops.rows import row_sum, total
 
 
 class Term(NamedTuple):
@@ -50,7 +50,8 @@ def squared_terms(error: Node, parameters: Iterable[Node]) -> list[Term] | None:
     moving = set(parameters)
     nodes = upstream([error], with_definition)
     for node in nodes:
-        if not moving.isdisjoint(node.predecessors) or node.definition in moving:
+        summed_only = node.predecessors[: 1 if node.op is row_sum else None]  # not what counts the rows
+        if not moving.isdisjoint(summed_only) or node.definition in moving:
             moving.add(node)
     squares, pending = [], [Term(error)]
     # A sum that reuses its parts, as x + x does, may have exponentially many terms.
@@ -112,7 +113,7 @@ def _as_square(term: Term, moving: set[Node]) -> Term | None:
         if root.op is ar.sqrt:
             return None
         return term._replace(node=root.predecessors[0] if root.op is ar.absolute else operands[0])
-    if node.op is ar.multiply:
+    if node.op in (ar.multiply, ar.divide):
         term, factors = _without_fixed_factors(term, moving)
     elif node.op is contract and not node.shape and len(set(node.settings["subscripts"][:2])) == 1:
         term, factors = _without_fixed_factors(term._replace(node=operands[0] * operands[1]), moving)

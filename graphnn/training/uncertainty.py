@@ -11,9 +11,9 @@ from graphnn.calculus import jacobian
 from graphnn.graph import Array, Graph, Node
 from graphnn.runtime import Function
 from graphnn.runtime.feed import read_feed
+from graphnn.training.axes import principal_axes, sharpened
 from graphnn.training.newton import MOST_FOR_LEAST_SQUARES
 from graphnn.training.objective import Objective
-from graphnn.training.quadratic import principal_axes
 
 _UNDETERMINED = 1e-13
 """A singular value of J below this part of the largest is rounding: the data says nothing in its direction."""
@@ -44,20 +44,22 @@ class StandardErrors(Mapping[Node, Any]):
                 "The data, or a parameter that was not fitted, has changed since this fit. "
                 "Read .standard_errors before changing it."
             )
-        self.degrees_of_freedom = int(tally.residuals) - len(x)
-        self._variance = tally.convention
-        if not absolute_sigma:
-            self._variance = (
-                linearised.squares / self.degrees_of_freedom if self.degrees_of_freedom > 0 else np.inf
-            )
 
         diagonal = linearised.curvature.diagonal()
         self._scale = np.where(diagonal > 0, diagonal, 1) ** -0.5
         curvatures, self._axes = principal_axes(linearised.curvature, self._scale)
         if curvatures[0] < 1e-8 * curvatures[-1]:
-            curvatures, self._axes = squares.sharpened(x, self._scale, curvatures, self._axes)
+            curvatures, self._axes = sharpened(squares, x, self._scale, curvatures, self._axes)
         self._determined = curvatures > _UNDETERMINED**2 * curvatures[-1]
         self._lengths = np.sqrt(curvatures[self._determined] / 2)
+
+        self.degrees_of_freedom = int(tally.residuals) - len(self._lengths)
+        if absolute_sigma:
+            self._variance = tally.convention
+        else:
+            self._variance = (
+                linearised.squares / self.degrees_of_freedom if self.degrees_of_freedom > 0 else np.inf
+            )
 
         self._graph, self._flat = objective.graph, objective.flat
         self._values = {p: np.copy(objective.feed.get(p, p._value)) for p in self._graph.parameters}

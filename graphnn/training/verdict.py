@@ -23,6 +23,7 @@ from graphnn.training.scales import TINY
 MINIMUM = Stop(True, "reached a minimum")
 ZERO = Stop(True, "the error is zero, but for rounding")
 SADDLE = Stop(False, "stopped at a saddle or a maximum: the gradient vanishes, but the error is lower nearby")
+UNBOUNDED = Stop(False, "the error falls without bound")
 PLATEAU = Stop(False, "stalled on a plateau, where no parameter moves the error; start from other values")
 STALL = Stop(
     False, "stalled where the gradient is not zero, as at a kink, a jump or the edge of the error's domain"
@@ -101,7 +102,9 @@ def is_stationary(model: Quadratic, point: Point) -> bool:
 def _lower_nearby(objective: Objective, point: Point, model: Quadratic, margin: float) -> Array | None:
     lowest, found = point.error - margin, None
     for direction in _doubtful_directions(model, margin):
-        for distance in _DISTANCES:
+        # Close to zero a parameter's scale is tiny, and would hide the slope beyond the inflection of x³.
+        stretch = 1 / abs(direction).max()
+        for distance in _DISTANCES + (1e-4 * stretch, 0.1 * stretch) * int(stretch > 100):
             for x in (point.x + distance * direction, point.x - distance * direction):
                 if -math.inf < (error := objective.value(x, warn=False)) < lowest:
                     lowest, found = error, x

@@ -30,6 +30,8 @@ def _iris():
 
 
 TASKS = {"XOR": _parity(2, 4), "parity": _parity(3, 6), "iris": _iris()}
+RATES = np.geomspace(0.02, 80, 25)
+"""A sweep of the rates of descent, each 1.4 times the last."""
 
 
 def start(objective, seed):
