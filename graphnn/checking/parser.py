@@ -105,8 +105,9 @@ class _Parser:
         """o(1 − o) is a product if o is known to be a variable. Otherwise f(x) may be meant as a call."""
         triples = zip(self._tokens, self._tokens[1:], self._tokens[2:], strict=False)
         called = [a for a, b, c in triples if a.kind == "name" and b.column == c.column and c.text == "("]
+        variables = {token.text for token in set(self._tokens) - set(called) if token.kind == "name"}
         for token in called:
-            if token.text not in self._names and token.text not in _CONSTANTS:
+            if not any(token.text in known for known in (variables, self._names, _CONSTANTS)):
                 advice = suggest(token.text.lower(), FUNCTIONS)
                 advice = advice if advice.startswith("Did") else "To multiply, write *."
                 raise self._refuse(f"There is no function {token.text!r}. {advice}", token)

@@ -106,7 +106,8 @@ class Points:
             if node in self._distributions:
                 weights = abs(value) * random.uniform(0.5, 1.5, centre.shape)
                 value = weights / weights.sum(axis=-1, keepdims=True)
-            drawn[node] = np.asarray(value)
+            free = node.settings.get("trainable", True)  # an absent link stays absent
+            drawn[node] = np.where(free, value, centre)
         return drawn
 
     def _labels(self, node: Node, noise: Array) -> Array:

@@ -153,7 +153,10 @@ def _factor(link: Link) -> str:
     """∂o/∂s = o·(1 − o)."""
     symbol = f"∂{words.term(link.successor)}/∂{words.term(link.predecessor)}"
     partial = _partial(link)
-    return symbol if partial is None else f"{symbol} = {words.called(partial)}"
+    if partial is None:
+        return symbol
+    written = words.called(partial)
+    return f"{symbol} = ({written})" if any(sign in written for sign in "<>≤≥=") else f"{symbol} = {written}"
 
 
 def _path(link: Link) -> str:

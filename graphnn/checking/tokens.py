@@ -32,6 +32,7 @@ _TOKEN = re.compile(
     rf"\s+|(?P<number>{NUMBER}(?![_.0-9])|[¼-¾⅐-⅞])|(?:(?:np|numpy|math|gn)\.)?(?P<name>{NAME})"
     rf"|(?P<raised>[⁻⁺]?[{_RAISED}]+)|(?P<sign>\*\*|<=|>=|[-+*/^@<>≤≥,()\[\]{{}}|√])"
 )
+_TWO_WAYS = "This product can be read two ways. Add * or brackets."
 _SPELLING = {"^": "**", "≤": "<=", "≥": ">="}
 _CLOSER = {"(": ")", "[": "]", "{": "}", "|": "|"}
 
@@ -74,7 +75,7 @@ def tokenise(text: str, is_function: Callable[[str], bool]) -> list[Token]:
     while column < len(plain):
         match = _TOKEN.match(plain, column)
         if match is None:
-            raise FormulaError(_why_not(plain[column]), text, column)
+            raise FormulaError(_why_not(plain[column:]), text, column)
         kind, word = match.lastgroup, match[match.lastgroup or 0]
         if kind == "name":
             stream.operand(
@@ -91,8 +92,9 @@ def tokenise(text: str, is_function: Callable[[str], bool]) -> list[Token]:
     return stream.finished()
 
 
-def _why_not(character: str) -> str:
-    if character in "0123456789.":
+def _why_not(rest: str) -> str:
+    character = rest[0]
+    if re.match(r"\.?[0-9]", rest):
         return "This is not a number. Write it like 1234.5 or 1.2e-3, and multiply with *."
     if character == "\\":
         return "LaTeX is not read. Write sin(x) for \\sin x, and a/b for \\frac{a}{b}."
@@ -136,6 +138,8 @@ class _Stream:
 
     def _multiply(self, column: int) -> None:
         """2x is a product, but 1/2x and e^2x are read both ways."""
+        if self._last.kind == "close" and self._tokens[-2].column == self._last.column:  # √2x
+            raise self._refuse(_TWO_WAYS, column)
         depth = 0
         for token in reversed(self._tokens):
             depth += (token.kind == "close") - (token.kind == "open")
@@ -147,7 +151,7 @@ class _Stream:
                     break
                 raised = self._text[token.column] in _RAISED + "⁻⁺"
                 if token.text != "-" and not raised:
-                    raise self._refuse("This product can be read two ways. Add * or brackets.", column)
+                    raise self._refuse(_TWO_WAYS, column)
         self._tokens.append(Token("sign", "*", column))
 
     def _require_brackets_after_function(self) -> None:

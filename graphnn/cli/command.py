@@ -89,7 +89,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     print("\n\n".join(sections))
     for warning in caught[:1]:
-        print(f"graphnn: {warning.message}", file=sys.stderr)
+        cause, _, _ = str(warning.message).partition(" That node was built")  # by no line of the user's
+        print(f"graphnn: {cause}", file=sys.stderr)
     return 0 if holds else WRONG_CLAIM
 
 
@@ -106,7 +107,7 @@ def _answer(asked: argparse.Namespace) -> tuple[list[str], bool]:
     report = (
         None
         if asked.check is None
-        else check(y, read_claims(asked.check, graph) if asked.check else None, at, order)
+        else check(y, read_claims(asked.check, graph, order) if asked.check else None, at, order)
     )
     if at is None:
         sections = [derivatives(y, order)]
@@ -117,9 +118,7 @@ def _answer(asked: argparse.Namespace) -> tuple[list[str], bool]:
     if asked.draw is not None:
         graphnn.draw(y, at=at, order=order).save(asked.draw.strip())
         sections.append(f"Saved the diagram as {asked.draw.strip()}.")
-    if report is None:
-        return sections, True
-    return [*sections, str(report)], bool(report)
+    return [*sections, *map(str, reports)], all(reports)
 
 
 def _require_all(graph: Graph, at: dict[str, float]) -> None:

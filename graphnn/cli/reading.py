@@ -16,12 +16,15 @@ from graphnn.runtime import Function
 
 _EQUALS = r"\s*(?::?=|≜)"
 _DEFINED = rf"({NAME})\s*(?:\([^()=]*\))?{_EQUALS}"  # y = …, or f(x, y) = …
-_DERIVATIVE = rf"[d∂](?:²|\^?2)?\s*(?:{NAME})?\s*/\s*[d∂]\s*({NAME})(?:²|\^2)?"
+_DERIVATIVE = rf"[d∂](²|\^?2)?\s*(?:{NAME})?\s*/\s*[d∂]\s*({NAME})(?:²|\^2)?"
 
 
 def _split(text: str, separators: str, left_side: str) -> list[str]:
     """Cut at each semicolon, and at the other separators where a new left side follows."""
-    parts = re.split(rf";|[{separators}](?=\s*(?:{left_side}))", normalised(text))
+    plain = normalised(text)
+    parts = re.sub(
+        rf"/\s+|([{separators}])(?=\s*(?:{left_side}))", lambda m: ";" if m[1] else m[0], plain
+    ).split(";")
     return [part.strip().rstrip(",") for part in parts if part.strip()]
 
 
@@ -52,19 +55,22 @@ def unused_name(wishes: Sequence[str], taken: Container[str]) -> str:
     return next(name for name in chain(wishes, longer) if name not in taken)
 
 
-def _pairs(option: str, texts: Sequence[str], left_side: str, example: str) -> Iterator[tuple[str, str]]:
+def _pairs(
+    option: str, texts: Sequence[str], left_side: str, example: str
+) -> Iterator[tuple[re.Match[str], str]]:
     """A shell splits x = 2 into three arguments, so they are joined before they are read."""
     for pair in _split(" ".join(texts), r",\s", rf"(?:{left_side}){_EQUALS}"):
         left = re.match(rf"(?:{left_side}){_EQUALS}", pair)
         if left is None or not pair[left.end() :].strip():
             raise FormulaError(f"{option} takes name=value, as in {example}.", pair, len(pair) if left else 0)
-        yield canonical(next(filter(None, left.groups()))), pair[left.end() :].strip()
+        yield left, pair[left.end() :].strip()
 
 
 def read_values(texts: Sequence[str]) -> dict[str, float]:
     """A value may be any formula without variables, such as pi/2."""
     values: dict[str, float] = {}
-    for name, text in _pairs("--at", texts, f"({NAME})", "x=2"):
+    for left, text in _pairs("--at", texts, f"({NAME})", "x=2"):
+        name = canonical(left[1])
         if name in values:
             raise FormulaError(f"--at gives {name} twice. Give it once.")
         [value] = Function(parse(text, {}), "numpy").evaluate({}, warn=False)
@@ -74,19 +80,23 @@ def read_values(texts: Sequence[str]) -> dict[str, float]:
     return values
 
 
-def read_claims(texts: Sequence[str], graph: Graph) -> dict[Node, str]:
-    """The left side is a variable or a definition: x, or dy/dx."""
-    claims: dict[Node, str] = {}
-    for name, text in _pairs("--check", texts, f"{_DERIVATIVE}|({NAME})", '"x = 2*x"'):
-        node = find(name, graph)
-        if node in claims:
+def read_claims(texts: Sequence[str], graph: Graph, order: int) -> dict[int, dict[Node, str]]:
+    """The claims of each order. dy/dx and d²y/dx² state theirs; a bare x has `order`."""
+    claims: dict[int, dict[Node, str]] = {}
+    for left, text in _pairs("--check", texts, f"{_DERIVATIVE}|({NAME})", '"x = 2*x"'):
+        twice, below, bare = left.groups()
+        name = bare or (below.removesuffix("2") if twice and below not in graph else below)
+        of_this_order = claims.setdefault(order if bare else 2 if twice else 1, {})
+        if (node := find(name, graph)) in of_this_order:
             raise FormulaError(f"--check has two claims for {name}. Give one.")
-        claims[node] = text
+        of_this_order[node] = text
     return claims
 
 
 def find(typed: str, graph: Graph) -> Node:
     names, name = names_of(graph), canonical(normalised(typed).strip())
+    if name not in names and name.removeprefix("d") in names:  # dx is the derivative at x
+        name = name[1:]
     if name not in names:
         raise FormulaError(f"The formula has no {name!r}. {suggest(name, names)}")
     return names[name]

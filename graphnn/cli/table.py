@@ -26,7 +26,7 @@ def name_the_steps(graph: Graph) -> None:
 
 def table(y: Node, at: Mapping[str, float], order: int) -> str:
     traced, top = trace(y, at, order), subject(y)
-    lines = [["node", "value", *[f"∂{top}/∂node", f"∂²{top}/∂node²"][:order], "sum over successors"]]
+    lines = [["node", "value", *[f"∂{top}/∂node", f"∂²{top}/∂node²"][:order], f"∂{top}/∂node by successor"]]
     for node in traced.graph:
         if node.name:
             step = name(node.name) + (f" = {brief(node)}" if node.predecessors else "")
