@@ -126,7 +126,7 @@ def _cofactors_tangent(tangents: Sequence[Node], a: Node, result: Node) -> Node:
         return chain(share, inverse(a).mT) - _product(_product(result, da.mT), inverse(a).mT)
     others = np.array([np.delete(np.arange(size), skipped) for skipped in range(size)])
     minors = (..., others[:, None, :, None], others[None, :, None, :])
-    return _inner(_cofactors(a[minors]), da[minors]) * (-1.0) ** np.indices((size, size)).sum(0)
+    return _inner(_cofactors(a[minors]), da[minors]) * Constant((-1.0) ** np.indices((size, size)).sum(0))
 
 
 cofactors = Factorisation("cofactors", _cofactors_value, _same, _cofactors_tangent)

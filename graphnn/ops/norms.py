@@ -5,22 +5,38 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from graphnn.graph import Node, Shape, as_node
 from graphnn.ops import reductions
 from graphnn.ops.arithmetic import sqrt
 from graphnn.ops.dispatch import implements, plain
-from graphnn.ops.kinds import Composite, misfit
+from graphnn.ops.kinds import Composite, Elementwise, misfit
 from graphnn.ops.logic import where
 from graphnn.ops.reductions import axes_of, reduction, summed, with_axes_kept
 
-_EXTREME = 2.0**600
+_SCALE = 2.0**600
 
 
-def _length(x: Node, axes: Shape) -> Node:
-    """The Euclidean norm. Where the squares would overflow or underflow, x is scaled first, exactly."""
-    rough = summed(x * x, axes=axes)
-    scale = where(rough > _EXTREME, 1 / _EXTREME, where(rough < 1 / _EXTREME, _EXTREME, 1))
-    return sqrt(summed((x * with_axes_kept(scale, x, axes)) ** 2, axes=axes)) / scale
+def _is_ordinary(square: Any) -> Any:
+    return (square > 1e-290) & (square < 1e290)
+
+
+rescued_sqrt = Elementwise(
+    "rescued_sqrt",
+    lambda square, rescue: np.where(_is_ordinary(square), np.sqrt(square), rescue),
+    lambda square, rescue, result: (1 / (2 * result), None),
+    lowered=lambda square, rescue: where(_is_ordinary(square), sqrt(square), rescue),
+)
+"""The root of the first operand. Where that has overflowed or underflowed, the second operand gives its root."""
+
+
+def _length(x: Node, axes: Shape, keepdims: bool) -> Node:
+    """The Euclidean norm."""
+    square = reductions.sum(x**2, axes, keepdims=keepdims)
+    scale = where(square > 1, 1 / _SCALE, _SCALE)
+    scaled = reductions.sum((x * with_axes_kept(scale, x, axes)) ** 2, axes, keepdims=keepdims)
+    return rescued_sqrt(square, sqrt(scaled) / scale)
 
 
 def _vector_norm(x: Node, axes: Shape, power: float) -> Node:
@@ -39,7 +55,7 @@ VECTOR_NORM = Composite("vector_norm", lambda x, axes, ord: _vector_norm(x, axes
 @implements("linalg.vector_norm")
 def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: float = 2) -> Node:
     if ord == 2:
-        return reduction(LENGTH, x, axis, keepdims)
+        return LENGTH.link(x, axes=axes_of(as_node(x), axis), keepdims=bool(keepdims))
     return reduction(VECTOR_NORM, x, axis, keepdims, ord=str(float(plain(ord))))
 
 
@@ -48,7 +64,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> N
     node = as_node(x)
     axes = axes_of(node, axis)
     if ord is None or (ord == "fro" and len(axes) == 2):
-        return reduction(LENGTH, node, axis, keepdims)
+        return vector_norm(node, axis=axis, keepdims=keepdims)
     if len(axes) == 1 and not isinstance(ord, str):
         return vector_norm(node, axis=axis, keepdims=keepdims, ord=ord)
     if len(axes) != 2:

@@ -90,7 +90,7 @@ def nan_to_num(x: Node, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = Non
 @implements("isclose")
 def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08) -> Node:
     x, y = as_node(a), as_node(b)
-    return ((abs(x - y) <= abs(y) * rtol + atol) & isfinite(y)) | (x == y)
+    return (isfinite(y) & (abs(x - y) <= abs(y) * rtol + atol)) | (x == y)
 
 
 heaviside = Elementwise(

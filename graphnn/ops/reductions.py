@@ -67,8 +67,8 @@ def _largest(x: Node, axes: Shape) -> Node:
 
 def first_largest(x: Node, axes: Shape) -> Node:
     """The place of the first NaN, or else of the first maximum."""
-    wins = (x == with_axes_kept(_largest(x, axes), x, axes)) | isnan(x)
-    return 0 - largest(where(wins, -places(x, axes).value, -count_along(x, axes)), axes=axes)
+    wins: Node = (x == with_axes_kept(_largest(x, axes), x, axes)) | isnan(x)
+    return 0 - largest(where(wins, Constant(-places(x, axes).value), -count_along(x, axes)), axes=axes)
 
 
 @implements("sum", "add.reduce")

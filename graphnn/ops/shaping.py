@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from graphnn.graph import Node, Shape, as_node
-from graphnn.ops.arrange import broadcast_to, concatenate, dummy, reshape, transpose
+from graphnn.ops.arrange import broadcast_to, concatenate, dummy, ravel, reshape, transpose
 from graphnn.ops.dispatch import NUMPY, implements
 from graphnn.ops.markers import keeping
 from graphnn.ops.reductions import axes_of
@@ -62,9 +62,6 @@ implements("shape")(lambda a: a.shape)
 implements("ndim")(lambda a: a.ndim)
 implements("size")(lambda a, axis=None: np.size(dummy(a.shape), axis))
 implements("copy", "real", "conjugate")(lambda a: +a)
-implements("imag")(lambda val: full_like(val, 0))
-implements("zeros_like")(lambda a, *, shape=None: full_like(a, 0, shape=shape))
-implements("ones_like")(lambda a, *, shape=None: full_like(a, 1, shape=shape))
 
 
 @implements("full_like")
@@ -74,11 +71,30 @@ def full_like(a: Any, fill_value: Any, *, shape: Any = None) -> Node:
     return keeping(broadcast_to(fill_value, x.shape if shape is None else shape), x)
 
 
+implements("imag")(lambda val: full_like(val, 0))
+implements("zeros_like")(lambda a, *, shape=None: full_like(a, 0, shape=shape))
+implements("ones_like")(lambda a, *, shape=None: full_like(a, 1, shape=shape))
+
+
 @implements("broadcast_arrays")
 def broadcast_arrays(*args: Any) -> tuple[Node, ...]:
     nodes = [as_node(array) for array in args]
     shape = np.broadcast_shapes(*[node.shape for node in nodes])
     return tuple(broadcast_to(node, shape) for node in nodes)
+
+
+@implements("meshgrid")
+def meshgrid(*xi: Any, indexing: Any = "xy") -> tuple[Node, ...]:
+    vectors = list(map(ravel, xi))
+    sparse = np.meshgrid(*[dummy(x.shape) for x in vectors], indexing=indexing, sparse=True)
+    return broadcast_arrays(*[reshape(x, like.shape) for x, like in zip(vectors, sparse, strict=True)])
+
+
+@implements("linspace")
+def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Node:
+    first, last = broadcast_arrays(start, stop)
+    shares = np.linspace(0, 1, num, endpoint).reshape(num, *[1] * first.ndim)
+    return first * as_node(1 - shares) + last * as_node(shares)
 
 
 @implements("flip")

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphnn.graph import Constant, Node, Shape, as_node
+from graphnn.graph.op import holds_nodes
 from graphnn.ops.arithmetic import copysign
 from graphnn.ops.arrange import broadcast_to, reshape
 from graphnn.ops.exponential import exp, log1p
@@ -29,10 +30,10 @@ class AlongAxes(Composite):
         super().__init__(name, define)
         self._default_axis = axis
 
-    def link(self, x: Any, /, *axis: Any, **settings: Any) -> Node:  # type: ignore[override]
+    def link(self, x: Any, /, *axis: Any, **settings: Any) -> Node:
         node = as_node(x)
         given = [*axis, *([settings.pop("axis")] if "axis" in settings else [])]
-        if len(given) > 1 or "axes" in settings:
+        if len(given) > 1 or holds_nodes(given) or "axes" in settings:
             raise TypeError(f"{self.name} takes one array and one axis. Write several values as a list.")
         axes = axes_of(node, given[0] if given else self._default_axis)
         return self.build([node], {"axes": axes, **settings})

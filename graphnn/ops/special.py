@@ -75,7 +75,9 @@ gamma = _special("gamma", lambda x, result: (result * digamma(x),), symbol="Γ")
 gammaln = Elementwise(
     "gammaln", _gammaln, lambda x, result: (digamma(x),), lowered=lambda x: where(x == -np.inf, x, lgamma(x))
 )
-lgamma = Elementwise("lgamma", lambda x: np.where(np.isinf(x), np.inf, _gammaln(x)), c_name="lgamma")
+lgamma: Elementwise = Elementwise(
+    "lgamma", lambda x: np.where(np.isinf(x), np.inf, _gammaln(x)), c_name="lgamma"
+)
 """The C library's gammaln, which differs from SciPy's at −∞."""
 
 betaln = _special("betaln", lambda a, b, result: (digamma(a) - digamma(a + b), digamma(b) - digamma(a + b)))

@@ -12,8 +12,9 @@ from graphnn.ops.arithmetic import sqrt
 from graphnn.ops.arrange import broadcast_to, concatenate, ravel, reshape
 from graphnn.ops.dispatch import implements, plain
 from graphnn.ops.kinds import Composite, Linear, misfit
+from graphnn.ops.logic import isnan, where
 from graphnn.ops.reductions import axes_of, count_along, reduction, summed, with_axes_kept
-from graphnn.ops.shaping import along, flip, merged_last, moveaxis
+from graphnn.ops.shaping import along, flip, merged_last, moveaxis, squeeze
 
 
 def _mean(x: Node, axes: Shape) -> Node:
@@ -88,6 +89,25 @@ def var(a: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) ->
 @implements("std")
 def std(a: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Node:
     return reduction(STD, a, axis, keepdims, ddof=plain(ddof))
+
+
+@implements("nansum")
+def nansum(a: Node, axis: Any = None, *, keepdims: bool = False) -> Node:
+    return reductions.sum(where(isnan(a), 0, a), axis, keepdims=keepdims)
+
+
+@implements("nanmean")
+def nanmean(a: Node, axis: Any = None, *, keepdims: bool = False) -> Node:
+    return nansum(a, axis, keepdims=keepdims) / reductions.sum(~isnan(a), axis, keepdims=keepdims)
+
+
+@implements("cov")
+def cov(m: Node, *, rowvar: bool = True, ddof: float = 1) -> Node:
+    if m.ndim not in (1, 2):
+        raise misfit("cov", [m], "It takes a vector or a matrix")
+    variables = m[None] if m.ndim == 1 else m if rowvar else m.T
+    deviations = variables - mean(variables, 1, keepdims=True)
+    return squeeze(deviations @ deviations.T / max(variables.shape[1] - ddof, 0))
 
 
 @implements("ptp")

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Mapping
 from typing import NamedTuple
 
-from graphnn.graph import Node, Op, Placeholder, scalar_of
+import numpy as np
+
+from graphnn.graph import Constant, Node, Op, Placeholder, scalar_of
 from graphnn.ops.arithmetic import add, multiply
 
 _DEEPEST_COMPARISON = 4
@@ -36,7 +38,9 @@ class Lens:
 
     def same(self, a: Node, b: Node, depth: int = _DEEPEST_COMPARISON) -> bool:
         """Whether two nodes are one, or one short expression written twice."""
-        if a is b or (scalar_of(a) is not None and scalar_of(a) == scalar_of(b)):
+        if a is b or (
+            isinstance(a, Constant) and isinstance(b, Constant) and np.array_equal(a.value, b.value)
+        ):
             return True
         if not depth or not a.predecessors or a in self._keep or b in self._keep:
             return False

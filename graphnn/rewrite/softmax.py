@@ -17,8 +17,11 @@ from graphnn.ops.shaping import broadcast_arrays
 from graphnn.ops.softmax import log_softmax, logsumexp, softmax
 from graphnn.rewrite.patterns import Lens, Rule
 
-_MOST_TERMS = 64
-"""Longer sums of separate exponentials are computed as written. Each share of one costs as much as the sum."""
+_MOST_TERMS = 1024
+"""Longer chains of + are computed as written. Without a limit, x = x + x would have countless terms."""
+
+_MOST_SHARES = 64
+"""Each share of a sum of separate exponentials costs as much to build as the whole sum."""
 
 
 def _same_node(node: Node) -> Node:
@@ -43,26 +46,48 @@ def _through_reshape(node: Node, op: Op, lens: Lens) -> Node | None:
     return lens.open(found.predecessors[0], op) if found is not None and found.op is reshaped else found
 
 
-def _summed_exponentials(node: Node, lens: Lens) -> tuple[Node, Shape] | None:
-    """For Σ exp(x), perhaps reshaped, return x and the axes."""
-    total = _through_reshape(node, summed, lens)
-    terms = None if total is None else lens.open(total.predecessors[0], exp)
-    return None if total is None or terms is None else (terms.predecessors[0], total.settings["axes"])
-
-
-def _added_exponentials(node: Node, lens: Lens) -> list[Node]:
-    """For exp(a) + exp(b) + …, return the exponents; otherwise none. A term 1 is exp(0)."""
-    exponents: list[Node] = []
+def _terms(node: Node, lens: Lens) -> list[Node]:
+    """The terms of a + b + …, if each is an exp, an index, or the number 1; otherwise none."""
+    terms: list[Node] = []
     pending = [node]
     while pending:
         part = pending.pop()
         if (number := lens.number(part)) in (0, 1):
-            exponents += [Constant(0)] if number else []  # Python's sum starts from 0
-        elif (term := lens.open(part, add, exp)) is None or len(exponents) + len(pending) >= _MOST_TERMS:
+            terms += [part] if number else []  # Python's sum starts from 0
+        elif (term := lens.open(part, add, exp, index)) is None or len(terms) + len(pending) > _MOST_TERMS:
             return []
+        elif term.op is add:
+            pending += term.predecessors
         else:
-            (pending if term.op is add else exponents).extend(term.predecessors[::-1])
-    return exponents if len(exponents) > 1 else []
+            terms.append(term)
+    return terms[::-1] if len(terms) > 1 else []
+
+
+def _summed(node: Node, lens: Lens) -> tuple[Node, Shape] | None:
+    """For np.sum(x, axes), perhaps reshaped, or Python's sum(x), return x and the axes."""
+    if (total := _through_reshape(node, summed, lens)) is not None:
+        return total.predecessors[0], total.settings["axes"]
+    terms = _terms(node, lens)
+    if not terms or any(term.settings.get("key") != (place,) for place, term in enumerate(terms)):
+        return None
+    x = terms[0].predecessors[0]
+    whole = len(terms) == len(x) and all(term.predecessors[0] is x for term in terms)
+    return (x, (-x.ndim,)) if whole else None
+
+
+def _summed_exponentials(node: Node, lens: Lens) -> tuple[Node, Shape] | None:
+    """For Σ exp(x), return x and the axes."""
+    found = _summed(node, lens)
+    terms = None if found is None else lens.open(found[0], exp)
+    return None if found is None or terms is None else (terms.predecessors[0], found[1])
+
+
+def _added_exponentials(node: Node, lens: Lens) -> list[Node]:
+    """For exp(a) + exp(b) + …, return the exponents; otherwise none. A term 1 is exp(0)."""
+    terms = _terms(node, lens)
+    if any(term.op is index for term in terms):
+        return []
+    return [term.predecessors[0] if term.op is exp else Constant(0) for term in terms]
 
 
 def _log_of_sum(node: Node, lens: Lens) -> Node | None:
@@ -113,7 +138,7 @@ def _share_of_sum(node: Node, lens: Lens) -> Node | None:
 def _share_of_terms(node: Node, lens: Lens) -> Node | None:
     term = lens.open(node.predecessors[0], exp)
     exponents = [] if term is None else _added_exponentials(node.predecessors[1], lens)
-    for place, exponent in enumerate(exponents):
+    for place, exponent in enumerate(exponents if len(exponents) <= _MOST_SHARES else []):
         if term is not None and lens.same(exponent, term.predecessors[0]):
             if len(exponents) == 2:
                 return logistic(exponent - exponents[1 - place])
@@ -140,10 +165,10 @@ def _gap_to_logsumexp(node: Node, lens: Lens) -> Node | None:
 
 def rules() -> list[Rule]:
     return [
-        *(Rule(log, inner, _log_of_sum) for inner in (summed, reshaped)),
+        *(Rule(log, inner, _log_of_sum) for inner in (summed, reshaped, add)),
         *(Rule(log, inner, _log_of_mean) for inner in (divide, reshaped)),
         *(Rule(log, inner, _log_of_softmax) for inner in (divide, reshaped, sliced, gather, transposed)),
-        *(Rule(divide, inner, _share_of_sum) for inner in (summed, reshaped)),
+        *(Rule(divide, inner, _share_of_sum) for inner in (summed, reshaped, add)),
         *(Rule(subtract, inner, _gap_to_logsumexp) for inner in (add, reshaped)),
         Rule(log, add, _log_of_terms),
         Rule(divide, add, _share_of_terms),

@@ -8,11 +8,10 @@ import numpy as np
 
 from graphnn.graph import Node, Op
 from graphnn.ops.activations import logistic, logistic_slope, softplus
-from graphnn.ops.arithmetic import absolute, divide, multiply, one_minus_square, power, sqrt, square
+from graphnn.ops.arithmetic import absolute, multiply, one_minus_square, power, sqrt, square
 from graphnn.ops.exponential import exp, log, log1p, sech_squared, tanh
 from graphnn.ops.logic import where
-from graphnn.ops.norms import LENGTH
-from graphnn.ops.reductions import summed
+from graphnn.ops.norms import LENGTH, rescued_sqrt
 from graphnn.ops.trigonometric import arctan_slope, direction_cosine, hypot
 from graphnn.rewrite import softmax
 from graphnn.rewrite.patterns import Lens, Rule, pattern
@@ -32,8 +31,10 @@ def _even_power(node: Node, lens: Lens) -> Node | None:
         return x**exponent
     if inner.op is sqrt:
         squared = x * where(x < 0, np.nan, 1)
+    elif inner.op is hypot:
+        squared = x**2 + inner.predecessors[1] ** 2
     else:
-        squared = x**2 + inner.predecessors[1] ** 2 if inner.op is hypot else summed(x**2, **inner.settings)
+        squared = (x**2).sum(inner.settings["axes"], keepdims=inner.settings["keepdims"])
     return squared if exponent == 2 else squared ** (exponent / 2)
 
 
@@ -64,7 +65,7 @@ def _rules() -> list[Rule]:
         *(
             Rule(op, inner, _even_power)
             for op in (power, square, multiply)
-            for inner in (absolute, hypot, sqrt, divide)  # a norm ends in a division
+            for inner in (absolute, hypot, sqrt, rescued_sqrt)
         ),
     ]
 

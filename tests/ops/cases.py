@@ -86,7 +86,8 @@ np.pad(A, ((1, 0), (0, 2))); np.pad(u, 2, constant_values=(1, 2)); np.pad(u, 4, 
 np.pad(u, (1, 4), 'wrap'); np.pad(u, 2, mode='symmetric'); np.flip(X, (0, 2)); np.flipud(A) + np.fliplr(A)
 np.rot90(A); np.diag(u, -1); np.diag(u, 2); np.diag(A, 1); np.diagflat(A); X.diagonal(0, 0, 2); np.delete(A, 1, 1)
 np.tril(X, -1); np.triu(M, 1); np.tril(u); np.take(A, [[0, 2]], 1); A.take(4)
-X[1, ::-1, None, 1:]; X[..., -1]; w[[1, 1, -1]]; X[[0, 1], :, [2, 0]]; X[:, [[0], [1]], [0, 2]]; A[:, [True, False, True]]
+X[1, ::-1, None, 1:]; X[..., -1]; w[[1, 1, -1]]; X[[0, 1], :, [2, 0]]; X[:, [[0], [1]], [0, 2]]
+A[:, [True, False, True]]
 np.zeros_like(A) + np.ones_like(u) * s; np.full_like(A, s); np.copy(u) * u.copy().real.conj() + np.imag(u)
 u * np.size(A) + np.ndim(A) + np.shape(A)[0]; np.clip(w, 0.3, 0.7); A.clip(u, None); np.clip(w, max=s)
 np.where(u > v, A, s); np.select([u > 0.6, u > 0.3], [u * u, v], s); np.reciprocal(u); np.fmax(u, v) - np.fmin(u, s)
@@ -94,7 +95,8 @@ np.where(u > v, A, s); np.select([u > 0.6, u > 0.3], [u * u, v], s); np.reciproc
 (np.array([True, False, True]) ^ np.invert(u > 0.5)) * u; sinc(w - 0.5); sinc(4 * u)
 solve(M + I3, u); solve(M + I3, B); solve(X[..., :2] + I3[:2, :2], A); inv(M + I3); inv(X[..., :2] + I3[:2, :2])
 det(M); det(X[..., :2]); det(s * np.ones((1, 1))); det(np.outer(u, v)); cholesky(M + 3 * I3)
-cholesky(X @ X.mT + I3[:2, :2])
+cholesky(X @ X.mT + I3[:2, :2]); np.linspace(s, u, 4); np.linspace(1, s, 3, endpoint=False); np.meshgrid(u, w)[0]
+np.meshgrid(u, w, indexing='ij')[1]
 """
 
 CASES = [_case(text.strip()) for line in _AS_IN_NUMPY.strip().splitlines() for text in line.split(";")]
@@ -116,6 +118,12 @@ CASES += [
     _case("np.nan_to_num(u) + np.angle(-u) + np.fabs(-u)", "2 * u + np.pi"),
     _case("np.divmod(u, 0.25)[1] + np.float_power(u, 2)", "u % 0.25 + u**2"),
     _case("(u * 5) % v + (u * 5) // v", "(u * 5) % v + floats(u * 5) // floats(v)"),
+    _case(
+        "np.nansum(u + [0, np.nan, 0]) * np.nanmean(A + [0, np.nan, 0], 1)",
+        "u[::2].sum() * A[:, ::2].mean(1)",
+    ),
+    _case("np.cov(A)", "(A - A.mean(1)[:, None]) @ A.T / 2"),
+    _case("np.cov(B, rowvar=False, ddof=0) + np.cov(u)", "(B - B.mean(0)).T @ B / 3 + u.var(ddof=1)"),
     _case("np.deg2rad(u) + np.radians(v)", "(u + v) * np.pi / 180"),
     _case("np.rad2deg(u) + np.degrees(v)", "(u + v) * 180 / np.pi"),
     _case("scipy.special.expit(u) + scipy.special.log_expit(v)", "1 / (1 + exp(-u)) - log(1 + exp(-v))"),

@@ -77,7 +77,7 @@ def assert_close(actual, expected):
 
 def check_derivatives(case):
     trial = Trial(case)
-    feed = {node: rows for node, rows in zip(trial.inputs, trial.rows, strict=True)}
+    feed = dict(zip(trial.inputs, trial.rows, strict=True))
     found = {key: rows[0] for key, rows in gn.compile(trial.derivatives(), "numpy")(feed).items()}
     with mp.workdps(DIGITS):
         gradient, diagonal = np.transpose([trial.exact_along(unit) for unit in trial.unit_directions()])

@@ -47,6 +47,7 @@ MATHEMATICS = {
     "one_minus_square": lambda x: 1 - x * x,
     "arctan_slope": lambda x: 1 / (1 + x * x),
     "direction_cosine": lambda x, y: x / mp.hypot(x, y),
+    "rescued_sqrt": lambda square, rescue: mp.sqrt(square),
     "exp2": lambda x: 2**x,
     "log2": lambda x: mp.log(x, 2),
     "logaddexp": lambda x, y: mp.log(mp.exp(x) + mp.exp(y)),
@@ -76,6 +77,7 @@ EXTREME = [
     700.5,
     1e50,
 ]
+FIRST_OPERANDS = {"polygamma": [0, 1, 2], "where": [0, 1], "rescued_sqrt": [0.17, 3.3]}
 FAR_DIGITS = 480
 AWKWARD = [0.0, -0.0, 5e-324, -5e-324, 1e-310, 0.1, 0.5, 1, -1, 2, -2.5, 3, 710.2, -745, 1e9, 1e300, -1.7e308]
 AWKWARD += [np.inf, -np.inf, np.nan]
@@ -101,7 +103,7 @@ def quietly(function, *arrays):
 
 def grid(op, values):
     """All combinations, as an array for each operand, where the operation has a finite value."""
-    columns = [[0, 1, 2]] if op.name == "polygamma" else [[0, 1]] if op.name == "where" else [values]
+    columns = [FIRST_OPERANDS.get(op.name, values)]
     columns += [np.multiply(values, 1.0 + 0.13 * place) for place in range(1, arity(op))]
     points = np.array(list(itertools.product(*columns)), float)
     return points[np.isfinite(quietly(op.value, *points.T))]
@@ -201,7 +203,7 @@ def test_numpy_and_scipy_reach_it_and_broadcast(op):
 
 @by_name(TABLE)
 def test_backends_give_numpys_value_on_awkward_numbers(op, backend):
-    values = AWKWARD if arity(op) < 3 else AWKWARD[-6:] + [0.0]
+    values = AWKWARD if arity(op) < 3 else [*AWKWARD[-6:], 0.0]
     points = np.array(list(itertools.product(values, repeat=arity(op))))[1 - len(values) ** arity(op) % 2 :]
     inputs = [gn.Input(f"x{place}") for place in range(arity(op))]
     feed = dict(zip(inputs, points.T, strict=True))  # an odd number of rows, strided

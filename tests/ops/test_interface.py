@@ -1,0 +1,214 @@
+"""Operations as users meet them: on numbers, as single nodes, declared anew, replaced, and refused."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.special
+from numpy.testing import assert_allclose, assert_array_equal
+
+import graphnn as gn
+
+
+@pytest.mark.parametrize(
+    ("attempt", "words"),
+    [
+        (np.linalg.eigh, "linalg.eigh"),
+        (np.fft.fft, "fft.fft"),
+        (np.unique, "unique"),
+        (scipy.special.j0, "j0"),
+        (np.maximum.accumulate, "maximum.accumulate"),
+        (lambda x: np.sum(x, where=True), "sum.*'where'"),
+        (lambda x: x.max(initial=0), "max.*'initial'"),
+        (lambda x: x.mean(dtype=np.float32), "mean.*'dtype'"),
+        (lambda x: x.reshape(4, order="F"), "reshape.*'order'"),
+        (lambda x: np.exp(x, where=True), "exp.*'where'"),
+        (lambda x: np.sum(x, out=np.zeros(())), "sum.*out"),
+        (lambda x: np.pad(x, 1, "mean"), "pad.*'mean'"),
+        (lambda x: np.linalg.norm(x, 2), "norm.*ord=2"),
+        (lambda x: np.roll(x, x[0, 0]), "fixed numbers"),
+        (lambda x: x.astype(np.float32), "float32"),
+        (lambda x: x.sort(), "np.sort"),
+        (lambda x: x * 1j, "complex"),
+        (lambda x: np.where(x), "where"),
+        (lambda x: gn.softmax(x, x), "softmax"),
+        (lambda x: gn.cases(x > 0, 1, otherwise=0), "pair"),
+    ],
+)
+def test_what_is_unsupported_raises_at_once_by_name(attempt, words):
+    with pytest.raises(TypeError, match=words):
+        attempt(gn.Input("x", (2, 2)))
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        lambda x: x.mean(2),
+        lambda x: np.einsum("ijk", x),
+        lambda x: np.einsum("ij,ij", x, x.T),
+        lambda x: np.einsum("ii", x),
+        lambda x: np.einsum("ij->ik", x),
+        lambda x: np.tensordot(x, x, 1),
+        lambda x: np.cross(x.T, x.T),
+        lambda x: np.split(x, 2, 1),
+        lambda x: np.squeeze(x, 0),
+        lambda x: np.linalg.solve(x[:, :2], x[0]),
+        lambda x: x[:0].argmax(),
+        lambda x: gn.cross_entropy(x, x[0]),
+        lambda x: gn.cross_entropy(x[0, :1], 0),
+        lambda x: gn.assign(x, 0, [1, 2]),
+        lambda x: gn.weighted_product([x, x], [1]),
+        np.linalg.inv,
+    ],
+)
+def test_shapes_are_checked_when_a_node_is_built(attempt):
+    with pytest.raises(ValueError):
+        attempt(gn.Input("x", (2, 3)))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.sum(0) + x.prod(0) + x.any(0) - x.all(0),
+        lambda x: x.cumprod(0),
+        lambda x: x.cumsum(1),
+        lambda x: x.max(1) + x.argmin(1) + x.var(1) + np.linalg.norm(x, axis=1),
+        lambda x: np.linalg.norm(x),
+        lambda x: np.sort(x),
+        lambda x: np.diff(x, axis=0),
+        lambda x: np.tile(x, 2),
+        lambda x: np.roll(x, 1),
+        lambda x: np.pad(x, 1),
+        lambda x: np.diag(x[:, 0]),
+        lambda x: np.trace(x),
+        lambda x: np.einsum("ij,ik", x, x),
+        lambda x: np.linalg.det(x @ x.T),
+        lambda x: np.linalg.inv(x @ x.T),
+        lambda x: np.linalg.solve(x @ x.T, x),
+    ],
+)
+def test_empty_arrays_are_as_in_numpy(function, backend):
+    x, empty = gn.Input("x", (0, 2)), np.zeros((0, 2))
+    y = function(x)
+    outputs = [y, gn.grad(y.sum(), x), gn.second((y**2).sum(), x)]
+    value, gradient, diagonal = gn.compile(outputs, backend)(x=[empty] * 3)
+    assert_array_equal(value, [function(empty * 1.0) * 1.0] * 3)
+    assert gradient.shape == diagonal.shape == (3, 0, 2)
+
+
+def test_no_rows_give_no_results(backend):
+    x = gn.Input("x", (2, 2))
+    y = np.linalg.solve(x, np.sort(x).cumsum(0)).sum() + np.linalg.det(x) + gn.assign(x, [0], 1).max()
+    assert gn.compile(gn.grad(y, x), backend)(x=np.zeros((0, 2, 2))).shape == (0, 2, 2)
+
+
+def test_logsumexp_at_infinities_is_scipys(backend):
+    x = gn.Input("x", 2)
+    rows = [[-np.inf, -np.inf], [np.inf, 1], [np.inf, np.inf], [-np.inf, np.inf], [1, np.nan], [np.nan, 1]]
+    [found] = gn.compile(gn.logsumexp(x), backend).evaluate({x: rows}, warn=False)
+    assert_array_equal(found, [-np.inf, np.inf, np.inf, np.inf, np.nan, np.nan])
+
+
+def test_places_and_conditions_have_numpys_types(backend):
+    x, rows = gn.Input("x", 3), np.array([[1, 5, 5], [2, np.nan, np.nan], [-np.inf] * 3])
+    functions = [lambda x: x.argmax(-1), lambda x: x.argmin(-1), lambda x: np.argsort(x, kind="stable")]
+    functions += [lambda x: (x > 1).any(-1), np.isnan]
+    for found, function in zip(
+        gn.compile([f(x) for f in functions], backend)(x=rows), functions, strict=True
+    ):
+        assert_array_equal(found, function(rows), strict=True)
+
+
+def test_a_singular_matrix_spoils_only_its_own_row(backend):
+    a = gn.Input("a", (2, 2))
+    rows = np.array([np.eye(2) * 4, np.zeros((2, 2)), np.full((2, 2), np.nan)])
+    outputs = [np.linalg.inv(a), np.linalg.solve(a, np.eye(2)), np.linalg.cholesky(a) / 8]
+    for found in gn.compile(outputs, backend).evaluate({a: rows}, warn=False):
+        assert_array_equal(found[0], np.eye(2) / 4)
+        assert np.isnan(found[1:, 1]).all()
+
+
+def test_the_second_derivative_of_a_large_determinant():
+    random = np.random.default_rng(0)
+    a, b, t = *random.normal(size=(2, 20, 20)), gn.Input("t")
+    y, ratio = np.linalg.det(a + t * b), np.linalg.solve(a, b)
+    expected = np.linalg.det(a) * (np.trace(ratio) ** 2 - np.trace(ratio @ ratio))
+    assert_allclose([gn.second(y, t)(t=0), gn.grad(gn.grad(y, t), t)(t=0)], expected, rtol=1e-10)
+
+
+def test_embeddings_sum_their_gradients_by_label(backend):
+    table, words = gn.Parameter("table", np.arange(8.0).reshape(4, 2)), gn.Input("words", 2, dtype=int)
+    e = gn.total((table[words] ** 2).sum() / 2)
+    gradient, diagonal = gn.compile([gn.grad(e, table), gn.second(e, table)], backend)(words=[[0, 3], [3, 3]])
+    assert_array_equal(diagonal, [[1, 1], [0, 0], [0, 0], [3, 3]])
+    assert_array_equal(gradient, table.value * diagonal)
+
+
+def test_compound_operations_are_one_node_and_compose():
+    x = gn.Input("x", 3)
+    functions = [gn.softmax, gn.logsumexp, np.mean, np.std, np.prod, np.sort, np.linalg.norm, gn.fuzzy.NOT]
+    for node in [f(x) for f in functions] + [gn.Node(gn.softmax, x), gn.cross_entropy(x, x)]:
+        assert gn.Graph(node).nodes == [x, node]
+    assert_allclose((gn.softmax >> np.log >> gn.logsumexp)([1, 2, 3]), 0, atol=1e-15)
+
+
+def test_a_users_operation_runs_to_any_order_and_prints(backend):
+    bump = gn.Elementwise(
+        "bump", lambda x, a: np.exp(-a * x**2), lambda x, a, r: (-2 * a * x * r, -(x**2) * r)
+    )
+    x = gn.Input("x")
+    y = bump(x, 0.5)
+    third = gn.grad(gn.second(y, x), x)
+    points = np.linspace(-2, 2, 7)
+    assert_allclose(
+        gn.compile(third, backend)(x=points), (3 * points - points**3) * bump(points, 0.5), atol=1e-15
+    )
+    assert "bump" in str(gn.formula(y))
+    assert "bump" in gn.draw(y).digraph.source
+
+
+def test_jacobians_and_hessians_have_their_shapes(backend):
+    random = np.random.default_rng(0)
+    w, x = gn.Parameter("w", random.normal(size=(2, 3))), gn.Input("x", 3)
+    rows = random.normal(size=(4, 3))
+    s = w @ x
+    e = gn.average((s**2).sum() / 2)
+    outputs = [gn.jacobian(s, w), gn.jacobian(s, [x, w[1]]), gn.jacobian(np.outer(s, x), s)]
+    outputs += [gn.hessian(e, w), gn.hessian(e, w[0]), gn.hvp(e, {w: w})[w]]
+    by_w, by_list, tall, hessian, block, product = gn.compile(outputs, backend)(x=rows)
+    moments = rows.T @ rows / 4
+    assert_allclose(by_w, np.einsum("ij,rk->rijk", np.eye(2), rows))
+    assert_allclose(by_list, [np.hstack([w.value, [0 * row, row]]) for row in rows])
+    assert_allclose(tall, np.einsum("ik,rj->rijk", np.eye(2), rows))
+    assert_allclose(hessian, np.einsum("ik,jl->ijkl", np.eye(2), moments))
+    assert_allclose(block, moments)
+    assert_allclose(product, w.value @ moments)
+
+
+def test_stop_gradient_holds_in_every_mode(backend):
+    x = gn.Input("x")
+    held = gn.stop_gradient(x**2)
+    y = held * x**2
+    outputs = [y, gn.grad(y, x), gn.jvp(y, {x: 1}), gn.second(y, x), gn.hessian(y, x), gn.grad(y, held)]
+    assert gn.compile(outputs, backend)(x=3) == [81, 54, 54, 18, 18, 9]
+    inner = gn.stop_gradient(np.exp(x))
+    assert gn.compile(gn.grad(np.log(1 + inner), x), backend)(x=3) == 0
+
+
+def test_replace_builds_a_new_graph_and_leaves_the_old():
+    x, other = gn.Input("x", 2), gn.Input("other", 2)
+    hidden = np.tanh(x).named("hidden")
+    y = gn.logsumexp(hidden).named("y")
+    graph = gn.Graph(y)
+    changed = graph.replace({hidden: 2 * other})
+    assert changed.inputs == [other]
+    assert_allclose(gn.grad(changed["y"], other)(other=[0, 0]), [1, 1])
+    assert_allclose(gn.grad(graph["y"], x)(x=[0, 0]), [0.5, 0.5])
+    with pytest.raises(ValueError, match="shape"):
+        graph.replace({hidden: gn.Input("wide", 3)})
+
+
+def test_importing_loads_no_heavy_library():
+    script = "import sys, graphnn; print(*{'scipy', 'llvmlite', 'matplotlib', 'sympy'} & set(sys.modules))"
+    assert not subprocess.check_output([sys.executable, "-c", script]).strip()
