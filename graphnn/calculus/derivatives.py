@@ -7,13 +7,13 @@ from typing import Any, TypeAlias, overload
 
 import numpy as np
 
+from graphnn.calculus.coupling import second_derivatives
 from graphnn.calculus.directions import for_each_element
 from graphnn.calculus.forward import forward
 from graphnn.calculus.local import plus
 from graphnn.calculus.passes import passes, refuse_rows_of_totals
 from graphnn.calculus.paths import Paths
 from graphnn.calculus.reverse import backward
-from graphnn.calculus.second import Curvatures
 from graphnn.calculus.targets import Target, Unused, find_targets
 from graphnn.graph import Constant, HasError, Node, Placeholder, as_node, error_node, substitute
 from graphnn.graph.origin import engine_pass
@@ -214,8 +214,7 @@ def _gradients(paths: Paths, sources: Sequence[Node], seed: Node | None = None) 
 
 def _curvatures(paths: Paths, sources: Sequence[Node], cross_terms: bool) -> list[Node | None]:
     refuse_rows_of_totals(paths)
-    curvatures = Curvatures(paths, broadcast_to(1, paths.y.shape), cross_terms)
-    return [curvatures.of[source].whole(source) for source in sources]
+    return second_derivatives(paths, sources, cross_terms)
 
 
 def _jacobians(paths: Paths, sources: Sequence[Node]) -> list[Node | None]:

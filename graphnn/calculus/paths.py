@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from graphnn.graph import Constant, Node, as_node, scalar_of
+from graphnn.graph import Node, as_node, scalar_of
 from graphnn.ops.kinds import Elementwise, Primitive
 from graphnn.ops.markers import keeping
 from graphnn.rewrite import Unfolded
@@ -71,14 +71,5 @@ def local_partials(node: Node) -> list[Node | None]:
             f"The partials of {op.name!r} must return a tuple with one entry for each of its "
             f"{len(node.predecessors)} operand(s), but returned {declared!r:.60}. Write (slope,) for one."
         )
-    return list(map(_as_partial, declared))
-
-
-_UNITS = {1: Constant(1), -1: Constant(-1)}
-
-
-def _as_partial(declared: Any) -> Node | None:
-    if type(declared) is int and declared in _UNITS:
-        return _UNITS[declared]
-    partial = None if declared is None else as_node(declared)
-    return None if partial is None or scalar_of(partial) == 0 else partial
+    partials = [None if partial is None else as_node(partial) for partial in declared]
+    return [None if partial is None or scalar_of(partial) == 0 else partial for partial in partials]

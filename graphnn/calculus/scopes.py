@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from graphnn.graph import Node
+from graphnn.ops.arrange import embedded, overlaid
 from graphnn.ops.markers import keeping
 from graphnn.ops.rows import RowSum, row_sum, rows_of_both
 
@@ -22,21 +23,32 @@ class Tally(dict[Scope | None, Node]):
     In a graph without totals there is one entry, under None.
     """
 
-    __slots__ = ()
+    __slots__ = ("_slices",)
+
+    def __init__(self) -> None:
+        self._slices: dict[Scope | None, list[Node]] = {}
 
     def add(self, scope: Scope | None, term: Node | None) -> None:
-        if term is not None:
+        if term is None:
+            return
+        if term.op is embedded and scope in self and term.settings["shape"] == term.shape:
+            # Adding a whole array for each element that was indexed would take quadratic time.
+            self._slices.setdefault(scope, []).append(term)
+        else:
             self[scope] = self[scope] + term if scope in self else term
 
     def settle(self, node: Node) -> None:
-        """Pay the sums that are owed, if `node` is the same for all rows."""
+        """Finish, once all terms are in: pay the sums that are owed, if `node` is the same for all rows."""
+        while self._slices:
+            scope, terms = self._slices.popitem()
+            self[scope] += _sum_of_embeddings(terms)
         if not node.per_row and any(self):
             whole = self.whole(node)
             self.clear()
             self.add(None, whole)
 
     def whole(self, node: Node) -> Node | None:
-        """The derivative at `node`: summed over rows, unless the node has rows of its own."""
+        """The settled derivative at `node`: summed over rows, unless the node has rows of its own."""
         terms = [_paid(scope, term, node) for scope, term in self.items()]
         return sum(terms[1:], terms[0]) if terms else None
 
@@ -55,6 +67,13 @@ def sum_rows(x: Node, over: Node, *unless: Node | None) -> Node:
     """Sum x over the rows of `over`, unless one of the other nodes is fed many rows."""
     apart = [node for node in unless if node is not None and node.per_row]
     return row_sum(x, over, *([keeping(*apart)] if len(apart) > 1 else apart))
+
+
+def _sum_of_embeddings(terms: list[Node]) -> Node:
+    if len(terms) < 4:
+        return sum(terms[1:], terms[0])
+    spans = tuple(term.settings["spans"] for term in terms)
+    return overlaid(*[term.predecessors[0] for term in terms], spans=spans, shape=terms[0].shape)
 
 
 def _paid(scope: Scope | None, term: Node, node: Node) -> Node:

@@ -9,15 +9,15 @@ the successors of w never meet in a nonlinear node, and each element of w reache
 
     ∂²y/∂w² = Σ n′²·∂²y/∂n² + A·n″   over the successors n.
 
-So a layer costs one tangent for each neuron, not one for each weight.
+So a layer costs one tangent for each neuron, not one for each weight. Using the second formula
+everywhere is the one-pass approximation.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
-from graphnn.calculus.bends import Bends
 from graphnn.calculus.directions import for_each_element
 from graphnn.calculus.forward import forward
 from graphnn.calculus.local import plus, pull_back, times
@@ -34,17 +34,15 @@ from graphnn.ops.reductions import sum_to
 
 
 class Curvatures:
-    """`of[node]` is ∂²y/∂node² for the sources. Without `cross_terms`, the second formula serves everywhere."""
+    """`of[node]` is ∂²y/∂node² for the sources."""
 
     @engine_pass
-    def __init__(self, paths: Paths, seed: Node, cross_terms: bool) -> None:
-        self._paths = paths
-        self._bends = Bends()
-        self._adjoints = backward(paths, seed)
-        self._structure = Structure(paths, self._bends.is_bent, cross_terms)
+    def __init__(self, paths: Paths, structure: Structure, sources: Sequence[Node]) -> None:
+        self._paths, self._structure, self._bends = paths, structure, structure.bends
+        self.adjoints = backward(paths, broadcast_to(1, paths.y.shape))
         self.of: dict[Node, Tally] = defaultdict(Tally)
 
-        swept = self._structure.swept
+        self._local, swept = structure.plan(sources)
         for node, stacks in for_each_element(swept, paths.widest, self._sweep, self._kin).items():
             for scope, stack in stacks.items():
                 self.of[node].add(scope, reshape(stack, node.shape))
@@ -62,7 +60,7 @@ class Curvatures:
             moving = {position: tangents[operand] for position, operand in step.links if operand in tangents}
             if moving and step.node in self._structure.bent:
                 working_for.set((step.node, SECOND))
-                for scope, adjoint in self._adjoints[step.node].items():
+                for scope, adjoint in self.adjoints[step.node].items():
                     terms.add(scope, self._bends.along(step, adjoint, moving))
         return terms
 
@@ -70,20 +68,20 @@ class Curvatures:
         """Nodes can share a sweep if their rows are summed alike."""
         if node.per_row and node in self._structure.couples_rows:
             return node.serial
-        return node.per_row, frozenset(self._adjoints[node])
+        return node.per_row, frozenset(self.adjoints[node])
 
     def _pass_back(self, step: Step) -> None:
         """The second formula, for the operands of one step."""
         curvatures = passed_on(step, self.of[step.node])
         positions_of: dict[Node, list[int]] = {}
         for position, operand in step.links:
-            if operand in self._structure.local:
+            if operand in self._local:
                 positions_of.setdefault(operand, []).append(position)
         for operand, positions in positions_of.items():
             for scope, curvature in curvatures.items():
                 self.of[operand].add(scope, self._times_slope_squared(step, positions, curvature))
             if isinstance(step.op, Elementwise):
-                for scope, adjoint in self._adjoints[step.node].items():
+                for scope, adjoint in self.adjoints[step.node].items():
                     bend = self._bends.per_element(step, adjoint, positions)
                     self.of[operand].add(scope, _summed_to(operand, step, bend))
 

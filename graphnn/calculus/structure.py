@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Iterable
 
+from graphnn.calculus.bends import Bends
 from graphnn.calculus.paths import Paths, Step
 from graphnn.graph import Node
 from graphnn.ops.kinds import Elementwise, Factorisation, Linear
@@ -18,44 +19,54 @@ _DISTINCT_TERMS = 1024
 class Structure:
     """y is a sum of terms, each topped by a nonlinear node. Paths interact only if they reach the same term."""
 
-    def __init__(self, paths: Paths, is_bent: Callable[[Step], bool], cross_terms: bool) -> None:
-        self.bent = {step.node for step in paths.steps if step.links and is_bent(step)}
+    def __init__(self, paths: Paths, cross_terms: bool, stop_at_totals: bool = False) -> None:
+        """With `stop_at_totals`, y is taken to be linear in its totals."""
+        self._steps = paths.steps
+        self.bends = Bends()
+        self.bent = {step.node for step in paths.steps if step.links and self.bends.is_bent(step)}
         self.straight: set[Node] = set()
         """Nodes that are linear and have only linear nodes downstream."""
+        self.under_total: set[Node] = set()
         self.couples_rows: set[Node] = set()
         """Nodes under a total in which y is nonlinear, so that their rows interact."""
+        self._terms: dict[Node, int] = defaultdict(int)  # a bit for each term that a node's successors reach
+        self._successors: dict[Node, list[Node]] = defaultdict(list)
+        self._entangled: set[Node] = set()
 
-        terms: dict[Node, int] = defaultdict(int)  # a bit for each term that a node's successors reach
-        successors: dict[Node, list[Node]] = defaultdict(list)
-        entangled: set[Node] = set()
         count = 0
         for step in reversed(paths.steps):
-            node = step.node
-            reached = downstream = terms[node]
+            node, is_total = step.node, isinstance(step.op, RowSum)
+            if is_total or node in self.under_total:
+                self.under_total.update(operand for _, operand in step.links)
+            reached = downstream = 0 if is_total and stop_at_totals else self._terms[node]
             if not reached and node in self.bent:
                 reached, count = 1 << count % _DISTINCT_TERMS, count + 1
             if not reached:
                 self.straight.add(node)
                 continue
-            couples = cross_terms and (isinstance(step.op, RowSum) or node in self.couples_rows)
+            couples = cross_terms and (is_total or node in self.couples_rows)
             for operand, position in _first_links(step).items():
-                interacts = terms[operand] & reached or (downstream and _copies(step, position))
+                interacts = self._terms[operand] & reached or (downstream and _copies(step, position))
                 if couples or _needs_sweep(step, operand) or (cross_terms and interacts):
-                    entangled.add(operand)
+                    self._entangled.add(operand)
                 if couples:
                     self.couples_rows.add(operand)
-                terms[operand] |= reached
-                successors[operand].append(node)
+                self._terms[operand] |= reached
+                self._successors[operand].append(node)
 
-        self.local: set[Node] = set()
-        self.swept: list[Node] = []
-        needed = set(paths.sources)
-        for step in paths.steps:
-            if step.node in needed and step.node in entangled:
-                self.swept.append(step.node)
+    def interact(self, node: Node, others: Iterable[Node]) -> bool:
+        return any(self._terms[node] & self._terms[other] for other in others)
+
+    def plan(self, sources: Iterable[Node]) -> tuple[set[Node], list[Node]]:
+        """Of the nodes whose second derivatives the sources need: those to pass back to, and those to sweep."""
+        local, swept, needed = set(), [], set(sources)
+        for step in self._steps:
+            if step.node in needed and step.node in self._entangled:
+                swept.append(step.node)
             elif step.node in needed:
-                self.local.add(step.node)
-                needed.update(successors[step.node])
+                local.add(step.node)
+                needed.update(self._successors[step.node])
+        return local, swept
 
 
 def _first_links(step: Step) -> dict[Node, int]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from graphnn.graph.node import Node, Shape, make_node
 from graphnn.graph.numbers import Array, as_numbers
 from graphnn.graph.op import Op, holds_nodes
+from graphnn.graph.origin import working_for
 
 INPUT, PARAMETER, CONSTANT, PLACEHOLDER = map(Op, ("input", "parameter", "constant", "placeholder"))
 
@@ -169,10 +170,16 @@ def constant(value: Any) -> Constant:
     return Constant(value)
 
 
+_COMMON = {number: Constant(number) for number in (-1, 0, 1, 2)}
+"""The engine's rules use these at nearly every node, so they share one of each."""
+
+
 def as_node(operand: Any) -> Node:
     """`operand` as a node: numbers become a constant, and nested lists of nodes are stacked."""
     if isinstance(operand, Node):
         return operand
+    if type(operand) is int and operand in _COMMON and working_for.get():
+        return _COMMON[operand]
     if holds_nodes(operand):
         stacked: Any = np.stack([as_node(item) for item in operand])
         return as_node(stacked)

@@ -46,6 +46,13 @@ def _embed(x: Array, spans: Spans, shape: Shape) -> Array:
     return result
 
 
+def _overlay(*parts: Array, spans: Sequence[Spans], shape: Shape) -> Array:
+    result = np.zeros(np.broadcast_shapes(*{leading(part.shape, len(shape)) for part in parts}) + shape)
+    for part, where in zip(parts, spans, strict=True):
+        result[_slices(where)] += part
+    return result
+
+
 def _permutation(ndim: int, axes: Shape) -> Shape:
     return (*range(ndim - len(axes)), *(ndim + axis for axis in axes))
 
@@ -113,6 +120,19 @@ embedded: Linear = Linear(
     fills=True,
 )
 """Zeros of this `shape`, with the operand written into a slice of them."""
+
+overlaid: Linear = Linear(
+    "overlay",
+    _overlay,
+    lambda *parts, spans, shape: np.broadcast_shapes(*{leading(x, len(shape)) for x in parts}) + shape,
+    lambda adjoint, node, position: sliced(adjoint, spans=node.settings["spans"][position]),
+    copies=lambda node, position: (
+        leading(node.predecessors[position].shape, len(node.settings["shape"]))
+        != leading(node.shape, len(node.settings["shape"]))
+    ),
+    fills=True,
+)
+"""The sum of many embeddings, at the cost of one."""
 
 joined = Linear(
     "concatenate",

@@ -9,7 +9,7 @@ import numpy as np
 from graphnn.graph import Array, Node, Op
 from graphnn.graph.node import NO_SETTINGS, Settings, make_node
 from graphnn.ops.arithmetic import add, divide, multiply, negative, subtract
-from graphnn.ops.arrange import embedded, reshaped, stretched, transposed
+from graphnn.ops.arrange import embedded, overlaid, reshaped, stretched, transposed
 from graphnn.ops.indexing import scatter
 from graphnn.ops.kinds import Primitive
 from graphnn.ops.products import ROWS, Subscripts, contract, multiply_out
@@ -56,7 +56,7 @@ total_of_products = Total("total_of_products", contract)
 total_of_scatters = Total("total_of_scatters", scatter)
 
 _COMMUTING: set[Op] = {reshaped, transposed, stretched, embedded, negative}
-EXPANDING: set[Op] = {contract, scatter, embedded}
+EXPANDING: set[Op] = {contract, scatter, embedded, overlaid}
 """Operations whose result may be far larger than their operands."""
 
 
@@ -70,7 +70,7 @@ def operands_to_total(node: Node, with_rows: Container[Node], expanded: Containe
         or (op is divide and operands[1] not in with_rows)
     ):
         return rowed
-    if op in (add, subtract) and len(rowed) == 2 and node in expanded:
+    if op in (add, subtract, overlaid) and len(rowed) == len(operands) and node in expanded:
         return rowed
     return ()
 

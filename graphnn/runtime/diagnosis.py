@@ -39,11 +39,14 @@ class Replay:
             if np.isnan(value):
                 node = next(node for node in reversed(upstream([check])) if node.op is position)
                 row, values = self._first_row([node], lambda array: np.isnan(array))
-                indices, size = (values[operand] for operand in node.predecessors)
+                indices, size = node.predecessors
+                refused = np.isnan(values[node])
+                if indices.op is where and np.isnan(values[indices]).any():  # a label that was made NaN
+                    indices = indices.predecessors[-1]
                 inputs = " and ".join(n.label for n in upstream([node]) if isinstance(n, Input)) or "a node"
                 raise IndexError(
-                    f"Index {np.extract(np.isnan(values[node]), indices)[0]:g} from {inputs}{_in_row(row)} is out "
-                    f"of range: it must be a whole number from 0 to {size[0] - 1:g}. (Indexed at {_line(node)}.)"
+                    f"Index {np.extract(refused, values[indices])[0]:g} from {inputs}{_in_row(row)} is out "
+                    f"of range: it must be a whole number from 0 to {values[size][0] - 1:g}. (Indexed at {_line(node)}.)"
                 )
 
     def warn(self, shared: Array, by_row: list[Array]) -> None:

@@ -33,9 +33,7 @@ def fused(section: Section, freely: bool) -> list[Kernel]:
             if at > number or (at == number and not _in_register(place, writer)):
                 return False
         at, writer = written.get(step.target.buffer, (-1, step))
-        return at < number or (
-            at == number and _in_register(writer.target, writer) and step.mode is Mode.STORE
-        )
+        return at < number or (at == number and isinstance(writer, Apply) and writer.mode is step.mode)
 
     for step in section.steps:
         number = len(kernels)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import weakref
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
@@ -50,11 +51,18 @@ class Module:
     def __init__(self, definitions: Iterable[str], processor: Processor) -> None:
         with lock:
             # A context of its own takes the module's types and constants with it when it goes.
-            self._context = llvm.create_context()
-            module = llvm.parse_assembly("\n".join(dict.fromkeys(definitions)), self._context)
+            context = llvm.create_context()
+            module = llvm.parse_assembly("\n".join(dict.fromkeys(definitions)), context)
             module.verify()
             self._engine = llvm.create_mcjit_compiler(module, processor.machine())
             self._engine.finalize_object()
+        # The cycle collector would close the two in any order, and the engine must go first.
+        weakref.finalize(self, _close, self._engine, context).atexit = False
 
     def address(self, name: str) -> int:
         return int(self._engine.get_function_address(name))
+
+
+def _close(engine: Any, context: Any) -> None:
+    engine.close()
+    context.close()

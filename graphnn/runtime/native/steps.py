@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from graphnn.graph import Array, Constant, Node, Op, Shape
 from graphnn.ops.arithmetic import multiply, positive
-from graphnn.ops.arrange import embedded, joined, part_spans, reshaped, sliced
+from graphnn.ops.arrange import embedded, joined, overlaid, part_spans, reshaped, sliced
 from graphnn.ops.indexing import gather, scatter
 from graphnn.ops.kinds import Linear
 from graphnn.ops.products import contract
@@ -202,6 +202,10 @@ class Steps:
             if node.predecessors[0].size < node.size:
                 self._apply(target, positive, [self._zero])
             self._apply(target.viewed(sliced, {"spans": node.settings["spans"]}), positive, operands)
+        elif op is overlaid:
+            self._apply(target, positive, [self._zero])
+            for part, spans in zip(operands, node.settings["spans"], strict=True):
+                self._apply(target.viewed(sliced, {"spans": spans}), positive, [part], Mode.ADD)
         elif op is summed or op is largest:
             self._apply(target, positive, [self._zero if op is summed else self._lowest])
             sizes = enumerate(operands[0].shape, -len(operands[0].shape))
