@@ -1,6 +1,6 @@
 """Minimising an error: the objective, the methods, and the one loop that runs them."""
 
-from graphnn.training.fit import fit
+from graphnn.training.loop import fit
 from graphnn.training.objective import Objective
 from graphnn.training.result import History, Result
 

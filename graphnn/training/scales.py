@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from graphnn.graph import Array
@@ -39,7 +41,7 @@ def rounding(point: Point, diagonal: Array) -> float:
     """How far rounding may move the error: in its own last place, and in that of the values it compares."""
     blur = EPSILON * float(abs(point.x) @ np.sqrt(abs(diagonal)))
     size = abs(point.error)
-    return 4 * EPSILON * size + blur * (2 * size**0.5 + blur) + TINY
+    return 4 * EPSILON * size + blur * (2 * math.sqrt(size) + blur) + TINY
 
 
 def is_negligible(step: Array, point: Point) -> bool:

@@ -14,8 +14,9 @@ from graphnn.ops.arrange import broadcast_to
 from graphnn.ops.kinds import Linear
 from graphnn.ops.logic import where
 from graphnn.ops.markers import keeping
+from graphnn.ops.norms import LENGTH
 from graphnn.ops.products import contract
-from graphnn.ops.reductions import sum_to
+from graphnn.ops.reductions import sum_to, summed
 from graphnn.ops.rows import row_sum, total
 
 
@@ -45,17 +46,33 @@ class Term(NamedTuple):
         return self._replace(weight=weight if self.weight is None else self.weight * weight)
 
 
+class _Moving:
+    """The nodes whose values depend on the parameters."""
+
+    def __init__(self, error: Node, parameters: Iterable[Node]) -> None:
+        self.known = dict.fromkeys(parameters, True)
+        self._learn(error)
+
+    def __contains__(self, node: Node) -> bool:
+        if node not in self.known:
+            self._learn(node)
+        return self.known[node]
+
+    def _learn(self, top: Node) -> None:
+        for node in upstream([top], lambda n: () if n in self.known else with_definition(n)):
+            # The other operands of a row sum only say how many rows there are.
+            sources = node.predecessors[:1] if node.op is row_sum else with_definition(node)
+            if node not in self.known:
+                self.known[node] = any(self.known[source] for source in sources)
+
+
 def squared_terms(error: Node, parameters: Iterable[Node]) -> list[Term] | None:
     """Terms whose nodes, once squared, add up to the error but for a constant; None if there are none such."""
-    moving = set(parameters)
-    nodes = upstream([error], with_definition)
-    for node in nodes:
-        summed_only = node.predecessors[: 1 if node.op is row_sum else None]  # not what counts the rows
-        if not moving.isdisjoint(summed_only) or node.definition in moving:
-            moving.add(node)
-    squares, pending = [], [Term(error)]
+    moving = _Moving(error, parameters)
+    squares: list[Term] = []
+    pending = [Term(error)]
     # A sum that reuses its parts, as x + x does, may have exponentially many terms.
-    for _ in range(16 * len(nodes)):
+    for _ in range(16 * len(moving.known)):
         if not pending:
             return squares or None
         term = pending.pop()
@@ -70,7 +87,7 @@ def squared_terms(error: Node, parameters: Iterable[Node]) -> list[Term] | None:
     return None
 
 
-def _parts(term: Term, moving: set[Node]) -> Iterator[Term]:
+def _parts(term: Term, moving: _Moving) -> Iterator[Term]:
     """The same sum, one step further upstream. Nothing, if the node is not linear in what moves."""
     node, operands = term.node, term.node.predecessors
     if node.definition is not None:
@@ -87,8 +104,8 @@ def _parts(term: Term, moving: set[Node]) -> Iterator[Term]:
         term, factors = _without_fixed_factors(term, moving)
         if len(factors) == 1:
             yield _onto(factors[0], term)
-    elif _is_square(node) and (root := _defined(operands[0])).op is ar.sqrt:
-        yield term._replace(node=root.predecessors[0])
+    elif _is_square(node) and (radicand := _radicand(operands[0])) is not None:
+        yield term._replace(node=radicand)
     elif node.op is where and operands[0] not in moving:
         yield _onto(operands[1], term.times(where(operands[0], 1, 0)))
         yield _onto(operands[2], term.times(where(operands[0], 0, 1)))
@@ -105,13 +122,13 @@ def _parts(term: Term, moving: set[Node]) -> Iterator[Term]:
                 yield term._replace(node=operands[place], weight=weight)
 
 
-def _as_square(term: Term, moving: set[Node]) -> Term | None:
+def _as_square(term: Term, moving: _Moving) -> Term | None:
     """If the term's node is a square, the term with the residual in its place."""
     node, operands = term.node, term.node.predecessors
     if _is_square(node):
-        root = _defined(operands[0])
-        if root.op is ar.sqrt:
+        if _radicand(operands[0]) is not None:
             return None
+        root = _defined(operands[0])
         return term._replace(node=root.predecessors[0] if root.op is ar.absolute else operands[0])
     if node.op in (ar.multiply, ar.divide):
         term, factors = _without_fixed_factors(term, moving)
@@ -126,13 +143,20 @@ def _is_square(node: Node) -> bool:
     return node.op is ar.square or (node.op is ar.power and scalar_of(node.predecessors[1]) == 2)
 
 
+def _radicand(node: Node) -> Node | None:
+    """What the node is the square root of, if it is one."""
+    if node.op is LENGTH:
+        return summed(node.predecessors[0] ** 2, **node.settings)
+    return root.predecessors[0] if (root := _defined(node)).op is ar.sqrt else None
+
+
 def _defined(node: Node) -> Node:
     while node.definition is not None:
         node = node.definition
     return node
 
 
-def _without_fixed_factors(term: Term, moving: set[Node]) -> tuple[Term, list[Node]]:
+def _without_fixed_factors(term: Term, moving: _Moving) -> tuple[Term, list[Node]]:
     """Move what is fixed in a product into the weight, and return the moving factors too."""
     factors: list[Node] = []
     pending = [

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import graphnn as gn
 from graphnn.training import progress
-from graphnn.training.fit import METHODS
+from graphnn.training.loop import METHODS
 
 SAFEGUARDED = ["auto", "newton", "trust"]
 
