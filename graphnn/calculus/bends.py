@@ -64,7 +64,7 @@ class Bends:
         if key not in self._coefficients:
             template = self._template(step)
             actual = {template.result: step.node, **dict(zip(template.operands, step.operands, strict=True))}
-            [partial] = substitute([template.second_partials[i, j]], actual)
+            [partial] = substitute([template.second_partials[i, j]], actual, template=True)
             self._coefficients[key] = times(adjoint, partial if i == j else times(Constant(2), partial))
         return self._coefficients[key]
 
@@ -98,8 +98,9 @@ def _tangent_of_tangent(step: Step, tangents: dict[int, Node]) -> Node | None:
     again = forward(Paths(first, seeds), seeds).get(first)
     if again is None:
         return None
-    [actual] = substitute([again], {result: step.node, **dict(zip(operands, step.operands, strict=True))})
-    return if_selected(next(iter(tangents.values())), actual) if len(tangents) == 1 else actual
+    actual = {result: step.node, **dict(zip(operands, step.operands, strict=True))}
+    [bend] = substitute([again], actual, template=True)
+    return if_selected(next(iter(tangents.values())), bend) if len(tangents) == 1 else bend
 
 
 def _inner(like: Node, a: Node | None, b: Node | None) -> Node | None:

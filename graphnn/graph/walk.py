@@ -42,11 +42,17 @@ def relink(node: Node, predecessors: Sequence[Node]) -> Node:
 
 
 @engine_pass
-def substitute(outputs: Sequence[Node], replacements: Mapping[Node, Node]) -> list[Node]:
-    """Copy the outputs with some nodes replaced. What is not downstream of those is shared, not copied."""
+def substitute(
+    outputs: Sequence[Node], replacements: Mapping[Node, Node], template: bool = False
+) -> list[Node]:
+    """Copy the outputs with some nodes replaced. What is not downstream of those is shared, not copied.
+
+    A copy's origin is its original, unless that is only a `template` which the engine fills in.
+    """
     image = dict(replacements)
     for node in upstream(outputs, lambda node: () if node in replacements else node.predecessors):
         if node not in image:
-            working_for.set((node, FORWARD))
+            if not template:
+                working_for.set((node, FORWARD))
             image[node] = relink(node, [image[predecessor] for predecessor in node.predecessors])
     return [image[output] for output in outputs]

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from graphnn.graph import Array, Input, Node, upstream
+from graphnn.graph import Array, Constant, Input, Node, upstream
 from graphnn.graph.origin import FORWARD, warn_user
 from graphnn.graph.walk import with_definition
 from graphnn.ops.indexing import position
 from graphnn.ops.kinds import Elementwise, Linear
 from graphnn.ops.logic import where
+from graphnn.ops.reductions import sum_to
 from graphnn.rewrite import RowGroups, lower
-from graphnn.rewrite.totals import Total
+from graphnn.rewrite.totals import Total, total_of_rows
 from graphnn.runtime.numpy_executor import NumPyExecutor, Values, evaluate
 from graphnn.runtime.program import Program, Rows, Stage
 
@@ -44,9 +45,10 @@ class Replay:
                 if indices.op is where and np.isnan(values[indices]).any():  # a label that was made NaN
                     indices = indices.predecessors[-1]
                 inputs = " and ".join(n.label for n in upstream([node]) if isinstance(n, Input)) or "a node"
+                first, last = np.extract(refused, values[indices])[0], values[size][0] - 1
                 raise IndexError(
-                    f"Index {np.extract(refused, values[indices])[0]:g} from {inputs}{_in_row(row)} is out "
-                    f"of range: it must be a whole number from 0 to {values[size][0] - 1:g}. (Indexed at {_line(node)}.)"
+                    f"Index {first:g} from {inputs}{_in_row(row)} is out of range: it must be a whole number "
+                    f"from 0 to {last:g}. (Indexed at {_line(node)}.)"
                 )
 
     def warn(self, shared: Array, by_row: list[Array]) -> None:
@@ -159,17 +161,29 @@ def _cause(node: Node, bad: Any, values: Values) -> tuple[Node, Any] | None:
     """An operand that is not finite where it feeds the node's `bad` elements, and where that is."""
     for place, operand in enumerate(node.predecessors):
         suspect = ~np.isfinite(values[operand][0])
-        numbers = np.arange(operand.size).reshape(operand.shape)
-        if isinstance(node.op, Elementwise):
-            used = bad & ((values[node.predecessors[0]][0] != 0) == (place == 1)) if node.op is where else bad
-            suspect &= np.isin(numbers, np.broadcast_to(numbers, node.shape)[used]) & (
-                node.op is not where or place > 0
-            )
-        elif isinstance(node.op, Linear) and node.op.view:
-            suspect &= np.isin(numbers, node.op.value(numbers, **node.settings)[bad])
-        if suspect.any():
+        if suspect.any() and (suspect := suspect & _feeding(node, place, bad, values)).any():
             return operand, suspect
     return None
+
+
+def _feeding(node: Node, place: int, bad: Any, values: Values) -> Any:
+    """Which elements of an operand feed the node's `bad` ones: those that a transpose sends something to."""
+    op, operands = node.op, node.predecessors
+    if op is where:
+        bad = bad & (place > 0) & ((values[operands[0]][0] != 0) == (place == 1))
+    received: Node = Constant(np.broadcast_to(bad, node.shape))
+    if isinstance(op, Linear) and place in op.varying(node):
+        varying = op.varying(node)
+        stand_ins = [
+            Constant(np.ones(n.shape) if i in varying else values[n][0]) for i, n in enumerate(operands)
+        ]
+        received = op.transposed(received, op.build(stand_ins, node.settings), place)
+    elif not isinstance(op, Elementwise) and op is not total_of_rows:
+        return True
+    nodes = upstream([received := sum_to(received, operands[place].shape)])
+    found: Values = {leaf: leaf.value[None] for leaf in nodes if isinstance(leaf, Constant)}
+    evaluate(nodes, found)
+    return found[received][0] != 0
 
 
 def _line(node: Node) -> str:

@@ -17,6 +17,9 @@ from graphnn.runtime.native.vectors import Vectors
 FINITE, NOT_FINITE = 0, 1
 """What a finished program returns. Any other status is the address of a record that needs Python."""
 
+_RUN = 64
+"""Running totals are emptied after so many vectors of rows, since a longer run of additions loses accuracy."""
+
 _SPINS = 200_000
 
 
@@ -95,9 +98,23 @@ def open_chunk(code: Assembler, width: int) -> None:
 
 
 def next_block(code: Assembler, width: int) -> None:
-    height, to_body = code.words(2)
-    first = code.plus(code.read("%frame", Slot.FIRST), code.read("%frame", Slot.COUNT))
+    height, lanes, to_body = code.words(3)
+    done = code.read("%frame", Slot.COUNT)
+    first = code.plus(code.read("%frame", Slot.FIRST), done)
     left = code.minus(code.read("%frame", Slot.STOP), first)
+    is_round = code.less(code.let(f"and i64 {first}, {_RUN * width - 1}"), 1)
+    is_due = code.let(f"or i1 {is_round}, {code.less(left, 1)}")
+    with code.when(code.let(f"and i1 {is_due}, {code.less(0, done)}")):
+        totals, vectors = code.read("%frame", Slot.TOTALS, "ptr"), Vectors(code, width)
+        with code.loop(lanes) as total:
+            running = vectors.folded(code.read("%block", code.times(total, width), vectors.floats), 1)
+            code.write("%block", code.times(total, width), "zeroinitializer", vectors.floats)
+            code.write(
+                totals,
+                total,
+                code.let(f"fadd double {code.read(totals, total, 'double')}, {running}"),
+                "double",
+            )
     with code.when(code.less(0, left)):
         code.write("%frame", Slot.FIRST, first)
         code.write("%frame", Slot.COUNT, code.smaller(left, height))
@@ -106,11 +123,7 @@ def next_block(code: Assembler, width: int) -> None:
 
 
 def close_chunk(code: Assembler, width: int) -> None:
-    lanes, to_claim = code.words(2)
-    totals, vectors = code.read("%frame", Slot.TOTALS, "ptr"), Vectors(code, width)
-    with code.loop(lanes) as total:
-        running = code.read("%block", code.times(total, width), vectors.floats)
-        code.write(totals, total, vectors.folded(running, 1), "double")
+    to_claim = code.word()
     job = code.read("%frame", Slot.JOB, "ptr")
     with code.when(code.let(f"icmp ne ptr {job}, null")):
         code.let(f"atomicrmw add ptr {code.at(job, Job.FINISHED)}, i64 1 release")

@@ -108,8 +108,8 @@ class Encoding:
         body = len(words)
         self.add_kernels(kernels, sweeps=True)
         words[claim - 1], words[body - 1] = opening - begin, len(words) - opening
-        self._control(control.next_block, self.geometry.height, body - len(words))
-        self._control(control.close_chunk, section.lanes, claim - len(words))
+        self._control(control.next_block, self.geometry.height, section.lanes, body - len(words))
+        self._control(control.close_chunk, claim - len(words))
         self._for_python[begin] = LongSweep(section, claim - begin, len(words) - begin)
 
     def finish(self, verdict: int) -> None:

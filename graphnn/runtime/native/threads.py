@@ -26,7 +26,7 @@ _THREAD_WORK = 50_000
 _JOB_WORK = 50_000_000
 """Python sees Ctrl-C between jobs."""
 _JOB_FLOATS = 1 << 18
-_ACCURATE_ROWS = 2048
+_ACCURATE_ROWS = 4096
 """Within a chunk, totals are added in sequence, so longer chunks would lose accuracy."""
 _CANCELLED = 1 << 40
 

@@ -1,0 +1,132 @@
+"""Graphs on which other engines have gone wrong, with values worked out by hand."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+import graphnn as gn
+
+
+@pytest.fixture
+def run(backend):
+    return lambda outputs, **feed: np.array(gn.compile(outputs, backend)(feed)).tolist()
+
+
+def test_a_node_with_several_successors_receives_their_sum(run):
+    x = gn.Input("x")
+    u = x * x
+    f = u + u * u
+    for _ in range(2):
+        assert run([gn.grad(f, x), gn.second(f, x), gn.grad(f, u)], x=3) == [114, 110, 19]
+
+
+def test_cross_terms(run):
+    w = gn.Parameter("w", 0.0)
+    e = (w + np.tanh(w)) ** 2 / 2
+    assert run([gn.second(e, w), gn.second(e, w, cross_terms=False)]) == [4, 2]
+
+
+def test_second_is_the_diagonal_and_not_the_row_sums(run):
+    x, y = gn.Input("x"), gn.Input("y")
+    assert run(gn.second((x + 2 * y) ** 2, [x, y]), x=1, y=1) == [2, 8]
+
+
+def test_a_constant_derivative_keeps_its_feed_and_its_rows(run):
+    x = gn.Input("x")
+    f = 5 * x + 1
+    assert run([gn.grad(f, x), gn.second(f, x), gn.grad(gn.grad(f, x), x)], x=[1, 2]) == [
+        [5, 5],
+        [0, 0],
+        [0, 0],
+    ]
+
+
+def test_rows_interact_through_a_nonlinear_total(run):
+    x, w = gn.Input("x"), gn.Parameter("w", 1.0)
+    assert run(gn.second(gn.total(w * x) ** 2 / 2, w), x=[1, 2]) == 9
+    y = np.log(gn.total(x**2))
+    expected = [[0.4, 0.8], [0.24, -0.24], [0.24, -0.24], [0.24, -0.24]]
+    derivatives = [gn.grad(y, x), gn.second(y, x), gn.grad(gn.grad(y, x), x), gn.hessian(y, x)]
+    np.testing.assert_allclose(run(derivatives, x=[1, 2]), expected)
+
+
+def test_a_total_of_a_per_row_derivative_of_a_total(run):
+    x, w = gn.Input("x"), gn.Parameter("w", 3.0)
+    slope = gn.grad(gn.total(w * x**2) ** 2, x)  # 4w²Sx, with S = Σx² = 5
+    assert run(gn.grad(gn.total(slope), w), x=[1, 2]) == 8 * 3 * 5 * 3
+    with pytest.raises(ValueError, match="pair rows with rows"):
+        gn.grad(slope, w)
+    with pytest.raises(ValueError, match="one total inside another"):
+        gn.second(gn.total(slope**2), x)
+
+
+def test_an_input_under_a_total_is_summed_only_if_it_is_one_row(run):
+    x, k = gn.Input("x"), gn.Input("k")
+    slope = gn.grad(gn.total(k * x) + k**2, k)
+    assert run(slope, x=[1, 2], k=5) == 13
+    assert run(gn.grad(gn.average(k * x), k), x=[1, 2], k=[5, 6]) == [0.5, 1]
+
+
+def test_two_totals_range_over_two_data_sets(run):
+    x, t, w = gn.Input("x"), gn.Input("t"), gn.Parameter("w", 2.0)
+    e = gn.average((w * x) ** 2) + gn.total(w + t)
+    assert run([e, gn.grad(e, w), gn.second(e, w)], x=[1, 3], t=[1, 1, 1]) == [29, 23, 10]
+
+
+def test_an_index_means_those_elements_and_a_stranger_is_refused(run):
+    W = gn.Parameter("W", [[1.0, 2.0], [3.0, 4.0]])
+    e = np.sum(W**3)
+    assert run([gn.grad(e, W[0, 1]), gn.second(e, W[1][0]), gn.jvp(e, {W[0, 1]: 2})]) == [12, 18, 24]
+    assert run(gn.hessian(e, W[0])) == [[6, 0], [0, 12]]
+    with pytest.raises(ValueError, match="stale copy"):
+        gn.grad(e, W * 1)
+    assert run(gn.grad(e, gn.Parameter("other", [1, 1]), unused="zero")) == [0, 0]
+
+
+def test_indexing_every_element_gives_a_gradient_of_linear_size(run):
+    p = gn.Parameter("p", np.arange(50.0))
+    gradient = gn.grad(gn.total(sum(gn.Input(f"x{i}") * p[i] * p[i + 1] for i in range(49))), p)
+    assert sum(node.size for node in gn.Graph(gradient)) < 50 * 50
+    assert run(gradient, **{f"x{i}": [1, 1] for i in range(49)}) == [2, *range(4, 196, 4), 96]
+
+
+def test_nested_gradients_at_interior_nodes_agree_with_the_hessian():
+    s = 2 * gn.Input("x")
+    o = gn.logistic(s)
+    e = o**3
+    value = 1 / (1 + np.exp(-1))
+    mixed = 6 * value * value * (1 - value)
+    for node in (gn.grad(gn.grad(e, s), o), gn.grad(gn.grad(e, o), s), gn.hessian(e, [s, o])[0, 1]):
+        assert node(x=0.5) == pytest.approx(mixed, rel=1e-14)
+
+
+def test_a_derivative_at_a_constant():
+    x, exponent = gn.Input("x"), gn.constant(2)
+    assert gn.grad(x**exponent, exponent)(x=3) == pytest.approx(9 * np.log(3))
+
+
+def test_a_partial_derivative_stays_partial_when_composed():
+    x, y, t = gn.Input("x"), gn.Input("y"), gn.Input("t")
+    u = 2 * t
+    assert gn.grad(gn.grad(x**2 * y, x)(x=u, y=u), u)(t=1) == 8
+
+
+def test_a_hundred_thousand_terms_need_no_recursion():
+    x = y = gn.Input("x")
+    for _ in range(99_999):
+        y = y + x
+    assert gn.grad(y, x)(x=1) == 100_000
+    assert len(repr(y)) < 100
+    watcher = weakref.ref(y.predecessors[0])
+    del y
+    gc.collect()
+    assert watcher() is None
+
+
+def test_doubling_two_hundred_times(run):
+    x = y = gn.Input("x")
+    for _ in range(200):
+        y = y + y
+    assert run([gn.grad(y, x), gn.second(y, x)], x=1) == [2.0**200, 0]

@@ -1,0 +1,213 @@
+"""Machine code: memory layouts, threads, accuracy of totals, other processors."""
+
+import _thread
+import gc
+import multiprocessing
+import os
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import llvmlite.binding as llvm
+import numpy as np
+import pytest
+
+import graphnn as gn
+from graphnn.runtime.native import jit
+
+MACHINE_CODE = ["native", "compiled"]
+
+
+def layers(sizes, rows):
+    """A network's error and gradient, with its feed, and the same by hand in NumPy."""
+    rng = np.random.default_rng(0)
+    a, feed = gn.Input("a", sizes[0]), {"a": rng.normal(size=(rows, sizes[0])[rows is None :])}
+    U, V = (gn.Parameter(name, rng.normal(size=sizes[n : n + 2]) / 4) for n, name in enumerate("UV"))
+    e = gn.total(np.sum((np.tanh(a @ U) @ V) ** 2) / 2)
+    x = np.atleast_2d(feed["a"])
+    hidden = np.tanh(x @ U.value)
+    out = hidden @ V.value
+    expected = [
+        np.sum(out**2) / 2,
+        x.T @ (out @ V.value.T * (1 - hidden**2)),
+        hidden.T @ out,
+        out @ V.value.T,
+    ]
+    per_row = gn.grad(e, gn.Graph(e).successors(gn.Graph(e).successors(a)[0])[0])
+    return [e, *gn.grad(e, [U, V]), per_row], feed, expected
+
+
+def assert_all_close(actual, expected):
+    for found, wanted in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(found, np.reshape(wanted, found.shape), rtol=1e-10, atol=1e-10)
+
+
+@pytest.mark.parametrize("sizes", [(1, 1, 1), (3, 5, 2), (17, 9, 11), (70, 65, 1)])
+@pytest.mark.parametrize("rows", [None, 0, 1, 9, 1001])
+def test_products_of_any_size(sizes, rows, backend):
+    outputs, feed, expected = layers(sizes, rows)
+    assert_all_close(gn.compile(outputs, backend)(feed), expected)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_contractions_in_any_layout(seed):
+    rng = np.random.default_rng(seed)
+    sizes = dict(zip("ijkl", rng.choice([1, 2, 7, 12], 4).tolist(), strict=True))
+    roles = {label: rng.choice(["ab", "ac", "bc", "abc"]) for label in sizes}
+    left, right, result = ("".join(rng.permutation([n for n in sizes if side in roles[n]])) for side in "abc")
+    a, b = gn.Input("a", [sizes[n] for n in left]), gn.Input("b", [sizes[n] for n in right][::-1])
+    flipped = a[..., ::-1] if a.shape and seed % 3 == 0 else a
+    y = np.einsum(f"{left},{right}->{result}", flipped, b.T)
+    for outputs in ([y], [gn.total(y)]):
+        reference, machine = gn.compile(outputs, "numpy"), gn.compile(outputs, "native")
+        for a_rows, b_rows in [((), ()), ((70,), ()), ((), (70,)), ((70,), (70,))]:
+            feed = {"a": rng.normal(size=a_rows + a.shape), "b": rng.normal(size=b_rows + b.shape)}
+            assert_all_close(machine(feed), reference(feed))
+
+
+@pytest.mark.parametrize("backend", MACHINE_CODE)
+def test_results_do_not_depend_on_the_number_of_threads(backend):
+    outputs, feed, expected = layers((70, 90, 8), 20_011)
+    one, *others = (gn.compile(outputs, backend, threads)(feed) for threads in (1, 2, 5))
+    assert_all_close(one, expected)
+    for results in others:
+        assert all(np.array_equal(a, b) for a, b in zip(one, results, strict=True))
+
+
+@pytest.mark.parametrize("backend", MACHINE_CODE)
+def test_long_totals_are_as_accurate_as_numpys_and_take_no_memory(backend):
+    x, whole = gn.Input("x"), gn.Input("whole", 10**7)
+    data, function = np.full(10**7, 0.1), gn.compile(gn.total(x), backend)
+    function(data[:100])
+    tracemalloc.start()
+    total = function(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**20
+    for found in (total, gn.compile(np.sum(whole), backend)(data)):
+        assert abs(found - 1e6) <= 2 * np.spacing(1e6)
+
+
+@pytest.mark.parametrize("backend", MACHINE_CODE)
+def test_lanes_past_the_last_row_do_not_leak_into_a_total(backend):
+    x = gn.Input("x")
+    function = gn.compile(gn.total(np.log(x)), backend)
+    with pytest.warns(gn.NotFiniteWarning):
+        function(-np.ones(300))
+    assert function(np.ones(13)) == 0
+
+
+@pytest.mark.parametrize("backend", MACHINE_CODE)
+def test_an_operation_without_machine_code_runs_by_blocks_and_may_raise(backend):
+    def value(x):
+        if (x > 1e6).any():
+            raise OverflowError("too large")
+        return x**3
+
+    x, w = gn.Input("x"), gn.Parameter("w", 2.0)
+    cube = gn.Elementwise("cube", value, lambda x, result: (3 * x**2,))
+    function, data = gn.compile(gn.total(cube(x) * cube(w)), backend), np.arange(300_000.0) % 3
+    with pytest.raises(OverflowError, match="too large"):
+        function(np.append(data, 1e7))
+    assert function(data) == 8 * 9 * 100_000
+
+
+@pytest.mark.parametrize("backend", MACHINE_CODE)
+def test_one_function_serves_many_threads_at_once(backend):
+    x, w = gn.Input("x"), gn.Parameter("w", 2.0)
+    function = gn.compile(gn.total(w * x), backend)
+
+    def calls(n):
+        data = np.full(200_000, float(n))
+        return all(function(x=n) == 2 * n and (i % 50 or function(data) == 400_000 * n) for i in range(500))
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(6) as pool:
+            assert all(pool.map(calls, range(12)))
+    finally:
+        sys.setswitchinterval(interval)
+
+
+@pytest.mark.parametrize(
+    "method", [m for m in ("fork", "spawn") if m in multiprocessing.get_all_start_methods()]
+)
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_use_in_another_process(method):
+    outputs, feed, expected = layers((70, 90, 8), 5000)
+    function = gn.compile(outputs, "native")
+    function(feed)
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        assert_all_close(pool.apply_async(function, (feed,)).get(60), expected)
+
+
+def test_ctrl_c_ends_a_long_call():
+    x = y = gn.Input("x")
+    for _ in range(3000):
+        y = np.tanh(y + x)
+    function = gn.compile(gn.total(y), "native")
+    before = function([0.5, 1])
+    threading.Timer(0.2, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        function(np.zeros(10**8))  # minutes of work
+    assert function([0.5, 1]) == before
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/statm"), reason="reads the process's size from /proc")
+def test_dropped_graphs_give_their_memory_back():
+    def resident_after(count):
+        for n in range(count):
+            x = gn.Input("x")
+            cycle = [gn.compile(x * (n + 0.5) + 1, "compiled")]
+            cycle.append(cycle)
+            assert cycle[0](x=2) == 2 * n + 2
+            if n % 20 == 0:
+                gc.collect(1)
+        gc.collect()
+        with open("/proc/self/statm") as file:
+            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    before = resident_after(60)
+    assert resident_after(200) - before < 2 * 2**20
+
+
+@pytest.mark.skipif(
+    "x86_64" not in jit.host().triple or jit.host().width < 4, reason="needs an x86 with AVX2"
+)
+@pytest.mark.parametrize(("name", "features"), [("haswell", "+avx,+avx2,+fma"), ("x86-64", "")])
+@pytest.mark.parametrize("backend", MACHINE_CODE)
+def test_processors_without_avx_512(monkeypatch, name, features, backend):
+    older = jit.host()._replace(name=name, features=features)
+    monkeypatch.setattr(jit, "host", lambda: older)
+    for rows in (None, 77):
+        outputs, feed, expected = layers((17, 9, 3), rows)
+        assert_all_close(gn.compile(outputs, backend)(feed), expected)
+    x, data = gn.Input("x"), np.geomspace(1e-300, 700, 1001)
+    functions = [np.exp, np.log, np.tanh, np.expm1, np.log1p, np.floor, np.sin]
+    for function, found in zip(functions, gn.compile([f(x) for f in functions], backend)(data), strict=True):
+        np.testing.assert_array_max_ulp(found, function(data), 4)
+
+
+def test_code_generation_for_aarch64(monkeypatch):
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    arm, assembly = jit.Processor("aarch64-unknown-linux-gnu", "generic", "+neon"), []
+
+    class CrossCompiled:
+        def __init__(self, definitions, processor):
+            module = llvm.parse_assembly("\n".join(dict.fromkeys(definitions)))
+            assembly.append(processor.machine().emit_assembly(module))
+            if len(assembly) == 2:  # the shared kernels, and then the graph's own
+                raise InterruptedError
+
+        def address(self, name):
+            return 0
+
+    monkeypatch.setattr(jit, "host", lambda: arm)
+    monkeypatch.setattr(jit, "Module", CrossCompiled)
+    outputs, feed, _ = layers((17, 9, 3), 77)
+    with pytest.raises(InterruptedError):
+        gn.compile(outputs, "compiled")(feed)
+    assert "fmla" in assembly[1]
