@@ -60,7 +60,7 @@ class _Runner:
 
     def __init__(self, program: Program, backend: Backend, threads: int | None) -> None:
         self.program = program
-        self.backend = "numpy" if backend == "auto" else backend
+        self.backend: Backend = "numpy" if backend == "auto" else backend
         self.is_final = backend != "auto" or not _has_llvm()
         self._threads = threads
         self._executor: Executor | None = None
