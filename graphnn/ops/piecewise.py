@@ -13,7 +13,7 @@ from graphnn.graph.op import computed_unless_nodes
 from graphnn.ops.arithmetic import copysign, floor, rint, trunc
 from graphnn.ops.dispatch import implements
 from graphnn.ops.kinds import Composite, Elementwise
-from graphnn.ops.logic import isfinite, isnan, maximum, minimum, where
+from graphnn.ops.logic import isfinite, isnan, logical_or, maximum, minimum, where
 
 
 def _cases(*operands: Node) -> Node:
@@ -90,7 +90,8 @@ def nan_to_num(x: Node, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = Non
 @implements("isclose")
 def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08) -> Node:
     x, y = as_node(a), as_node(b)
-    return (isfinite(y) & (abs(x - y) <= abs(y) * rtol + atol)) | (x == y)
+    near = abs(x - y) <= abs(y) * as_node(rtol) + as_node(atol)
+    return logical_or(near & isfinite(y), x == y)
 
 
 heaviside = Elementwise(

@@ -128,18 +128,18 @@ def _cross_entropy(logits: Node, target: Node) -> Node:
     if not logits.shape or logits.shape[-1] < 2:
         advice = "It takes a logit for each of two or more classes, so write a single score s as [0, s]"
         raise misfit("cross_entropy", [logits, target], advice)
-    surprise = -_log_softmax(logits, (-1,))
+    logarithms = _log_softmax(logits, (-1,))
     if target.shape == logits.shape:
-        terms = target * where((target == 0) & (surprise == np.inf), 0, surprise)
+        terms = target * where((target == 0) & (logarithms == -np.inf), 0, logarithms)
     elif target.shape == logits.shape[:-1]:
         labels = reshape(_checked_labels(target, logits.shape[-1]), (*target.shape, 1))
-        terms = where(broadcast_to(labels, logits.shape) == places(logits, (-1,)), surprise, 0)
+        terms = where(broadcast_to(labels, logits.shape) == places(logits, (-1,)), logarithms, 0)
     else:
         advice = (
             f"The target is a distribution of shape {logits.shape}, or labels of shape {logits.shape[:-1]}"
         )
         raise misfit("cross_entropy", [logits, target], advice)
-    return summed(terms, axes=axes_of(terms, None))
+    return 0 - summed(terms, axes=axes_of(terms, None))
 
 
 def _checked_labels(labels: Node, classes: int) -> Node:

@@ -1,7 +1,9 @@
 """Operations as users meet them: on numbers, as single nodes, declared anew, replaced, and refused."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -212,3 +214,15 @@ def test_replace_builds_a_new_graph_and_leaves_the_old():
 def test_importing_loads_no_heavy_library():
     script = "import sys, graphnn; print(*{'scipy', 'llvmlite', 'matplotlib', 'sympy'} & set(sys.modules))"
     assert not subprocess.check_output([sys.executable, "-c", script]).strip()
+
+
+def test_the_manual_lists_only_functions_that_are_supported():
+    page = (Path(__file__).parents[2] / "docs" / "operations.md").read_text(encoding="utf-8")
+    rows = page.split("## From NumPy and SciPy")[1].split("\n\n")[1].splitlines()[2:]
+    assert len(rows) > 10
+    for row in rows:
+        _, family, functions = row.split("|", 2)
+        module = np.linalg if "linalg" in family else scipy.special if "scipy" in family else np
+        for name in re.findall(r"`(\w+)`", functions):
+            name = getattr(getattr(module, name, None), "__name__", name)
+            assert "linalg." * (module is np.linalg) + name in gn.ops.NUMPY
