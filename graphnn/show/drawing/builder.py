@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphnn.graph import Constant, Input, Node, Parameter, substitute
-from graphnn.show.drawing.labels import Labels, element_name, shape_of, shown_name
+from graphnn.graph.walk import by_creation
+from graphnn.show.drawing.labels import Labels, element_name, shape_of, shortened
 from graphnn.show.drawing.parts import Part, Parts
 from graphnn.show.drawing.readings import Derived, Direct, Reading, passed_back, summed
 from graphnn.show.drawing.scene import Link, Scene, Symbol, SymbolKind
 from graphnn.show.neurons import Neuron, Term, leaf_of
+from graphnn.show.text import printable
 
 _ONE = Derived(lambda: 1.0, ())
 
@@ -55,8 +57,8 @@ class _Builder:
         self._places = cache(places_in_leaf)
         self._symbols: dict[Part, dict[int | None, Symbol]] = {}
         self._links: dict[tuple[Symbol | None, Symbol], list[Link]] = {}
-        self._element_names = {
-            (id(base), element): shown_name(used.name)
+        self._element_names: dict[tuple[int, int | None], str] = {
+            (id(base), element): labels.written(used.name)
             for part in parts.all
             for used, _ in part.uses
             for base, element in [parts.locate(used)]
@@ -64,6 +66,8 @@ class _Builder:
         }
         self.scene = Scene(plan.view, labels.error_name, [])
         self._folded: set[Symbol] = set()
+        for node in sorted((group[0].node for group in plan.groups if len(group) == 1), key=by_creation):
+            labels.name(node)  # fresh names count in the order in which the nodes were written
         for group in sorted(plan.groups, key=lambda group: group[0].column):
             self._add_symbols(group)
         for part, symbols in self._symbols.items():
@@ -92,6 +96,7 @@ class _Builder:
         symbol = Symbol(
             name, kind=_kind(part, is_array), column=part.column, nodes=part.members, element=element
         )
+        symbol.typed_name = node.name if element is None else None
         if neuron:
             symbol.lines, symbol.span = labels.of_meter([neuron], element), neuron.span
             symbol.formula = _activation(neuron)
@@ -142,7 +147,10 @@ class _Builder:
             for element, place in self._pairs(term, unit):
                 for source in self._sources(term.source, element):
                     link = self._weighted(source, target, term.weight, place)
-                    link.carries_back = passed_back(link.weight or _ONE, delta)
+                    # A source that all rows share may collect from all of them, and δ is that of one.
+                    if term.source.per_row == neuron.sum.per_row and (link.leaf is None or place is not None):
+                        weight = _ONE if link.leaf is None else Direct("value", link.leaf, place)
+                        link.carries_back = passed_back(weight, delta)
                     self._add(link)
         if neuron.bias is not None:
             for _, place in self._pairs(Term(neuron.bias, neuron.bias), unit):
@@ -171,16 +179,18 @@ class _Builder:
         if weight is not None:
             leaf = link.leaf = leaf_of(weight)
             typed = weight.name if weight.name and weight.size == 1 else None
-            stem = shown_name(leaf.name) if leaf.name else "w" if source else "b"
-            link.name = shown_name(typed) if typed else element_name(stem, leaf, place) if leaf.name else stem
+            stem = self._labels.written(leaf.name) if leaf.name else "w" if source else "b"
+            link.name = (
+                self._labels.written(typed)
+                if typed
+                else element_name(stem, leaf, place)
+                if leaf.name
+                else stem
+            )
             link.element = place
             link.detail = shape_of(leaf) if place is None and leaf.ndim > 1 else ""
             if not self._folded.intersection((source, target)):
-                link.lines = self._labels.of_weights([leaf], place, link.name)
-            if (place is not None or leaf.size == 1) and not leaf.per_row:
-                link.weight = Direct("value", leaf, place)
-            elif leaf.per_row:
-                link.weight = next((line.reading for line in link.lines if line.quantity == "w"), None)
+                link.lines = self._labels.of_weights([leaf], place, "w" if link.detail else link.name)
         return link
 
     def _add(self, link: Link) -> None:
@@ -194,7 +204,7 @@ class _Builder:
             if self._folded.intersection((source, target)) or (
                 self._plan.view == "layers" and len(links) > 3
             ):
-                links = [self._bundle(links)]
+                links, target.shows_all_terms = [self._bundle(links)], False
             elif not any(link.name for link in links):
                 links[0].carries_back = summed(link.carries_back for link in links if link.carries_back)
                 del links[1:]
@@ -210,7 +220,7 @@ class _Builder:
         if leaves and first.target.is_meter:
             bundle.name = "w" if first.source else "b"
             if len(leaves) == 1 and leaves[0].name:
-                bundle.name, bundle.leaf = shown_name(leaves[0].name), leaves[0]
+                bundle.name, bundle.leaf = self._labels.written(leaves[0].name), leaves[0]
             count = sum(leaf.size for leaf in leaves)
             bundle.detail = f"{count:,} {'weights' if first.source else 'biases'}" if count > 1 else ""
             bundle.lines = self._labels.of_weights(leaves, None, bundle.name)
@@ -223,9 +233,6 @@ def show_contributions(symbol: Symbol, labels: Labels) -> None:
         symbol.nodes[0].size == 1 and symbol.kind not in ("fold", "layer")
     )
     carried: list[Reading] = [link.carries_back for link in symbol.leaving if link.carries_back]
-    # A whole array of weights has no one number to multiply δ by.
-    if any(link.name and not link.weight for link in symbol.leaving):
-        return
     if is_scalar and symbol.line("A") and len(carried) == len(symbol.leaving) > 1:
         for link, reading in zip(symbol.leaving, carried, strict=True):
             link.lines += labels.of_contribution(reading)
@@ -239,4 +246,4 @@ def _kind(part: Part, is_array: bool) -> SymbolKind:
 
 
 def _activation(neuron: Neuron) -> str:
-    return "linear" if neuron.is_linear else shown_name(neuron.output.op.symbol)
+    return "linear" if neuron.is_linear else shortened(printable(neuron.output.op.symbol))

@@ -13,6 +13,7 @@ from graphnn.runtime.trace import Trace
 from graphnn.show.drawing.canvas import Canvas
 from graphnn.show.drawing.dot import to_digraph
 from graphnn.show.drawing.labels import choose_quantities
+from graphnn.show.drawing.page import to_page
 from graphnn.show.drawing.painting import Painter
 from graphnn.show.drawing.parts import is_derivative
 from graphnn.show.drawing.readings import FORWARD_QUANTITIES, Calculator
@@ -30,8 +31,8 @@ class Drawing:
 
     def __init__(self, subject: Subject, scene: Scene, digits: int) -> None:
         self._subject, self._scene = subject, scene
-        self._calculator = Calculator(scene.readings(), subject.graph.outputs[0], digits)
-        self._sheet = self._calculator.sheet(subject.feed(subject.row), subject.row)
+        calculator = Calculator(scene.readings(), subject.graph.outputs[0], digits)
+        [self._sheet] = subject.sheets(calculator, [subject.row])
 
     @property
     def view(self) -> str:
@@ -50,9 +51,7 @@ class Drawing:
     @property
     def html(self) -> str:
         """A self-contained page that plays the forward and backward passes."""
-        from graphnn.show.drawing.page import to_page
-
-        return to_page(self._subject, self._scene, self._calculator, self._title)
+        return to_page(self._subject, self._scene, self._sheet.digits, self._title)
 
     @property
     def digraph(self) -> Any:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from graphnn.show.drawing.marks import text_width
 from graphnn.show.drawing.readings import Line, Sheet
 from graphnn.show.drawing.scene import Link, Scene, Symbol
 
-RADIUS = 44.0
+RADIUS = 46.0
 NAME_SIZE, BOX_SIZE, SMALL_SIZE = 13.0, 11.5, 10.0
 LEADING, BOX_LEADING = 13.0, 15.0
 PADDING = 6.0
@@ -18,19 +19,27 @@ STACK_OFFSET = 5.0
 """How far apart the discs of a layer's symbol are."""
 UNFINISHED = " + …"
 
-_MOST_STACKED_LINES = 36
+_SATELLITE_GAP = 26.0
+_MOST_STACKED_LINES, _MOST_STACKED_TAGS, _MOST_STACKED_METERS = 36, 5, 4
+
+Cells: TypeAlias = tuple[tuple[str, float], ...]
 
 
 def caption(line: Line, written: str) -> str:
     """A line as it reads: "δ = 0.1", "← 0.1", or for a range "δ: −1 … 2"."""
     if not line.label or line.quantity == "contributions":
         return f"{line.label} {written}".lstrip()
-    return f"{line.label}{':' if '…' in written or ' in ' in written else ' ='} {written}"
+    return f"{line.label}{':' if ' ' in written and '[' not in written else ' ='} {written}"
 
 
 def tag_heading(link: Link) -> str:
     """What a tag says above its numbers, if anything."""
     return f"{link.name}  {link.detail}".strip() if link.detail or not link.line("w") else ""
+
+
+def tag_size(link: Link) -> float:
+    """A tag with only a name can afford larger letters."""
+    return SMALL_SIZE if link.lines else NAME_SIZE
 
 
 def meter_lines(symbol: Symbol) -> list[Line]:
@@ -66,7 +75,7 @@ class Glyph:
     tag_width: float = 0
     tag_gap: float = 0
     """From the tags to the body."""
-    cells: tuple[tuple[str, float], ...] = ()
+    cells: Cells = ()
     """Where the tags form a table, the quantity and width of each of its columns."""
 
 
@@ -79,7 +88,46 @@ class Sizes:
     def __init__(self, scene: Scene, sheets: Sequence[Sheet], stepped: bool) -> None:
         self._sheets, self._stepped = sheets, stepped
         self.dense = scene.view == "meters" and any(map(_is_crowded, scene.columns))
-        self.glyphs = {symbol: self._glyph(symbol) for symbol in scene.symbols}
+        self.glyphs: dict[Symbol, Glyph] = {}
+        self.satellites: dict[Symbol, float] = {}
+        """Inputs that stand straight over or under the box that they feed, and how far below its centre."""
+        for column in scene.columns:
+            # The weights of one column line up.
+            weights = [
+                link for symbol in column for link in symbol.arriving if symbol.is_meter and _is_tagged(link)
+            ]
+            cells = self._cells(weights) if self.dense and weights else ()
+            width = sum(w for _, w in cells) + 2 if cells else max(map(self._tag_width, weights), default=0)
+            self.glyphs |= {symbol: self._glyph(symbol, cells, width) for symbol in column}
+        if any(symbol.is_meter for symbol in scene.symbols):
+            self._line_up_meters(scene)
+            for symbol in scene.symbols:
+                self._attach_targets(symbol)
+
+    def _line_up_meters(self, scene: Scene) -> None:
+        """Layers with equally many neurons stand level with one another."""
+        by_count: dict[int, list[Glyph]] = {}
+        for column in scene.columns:
+            meters = [self.glyphs[symbol] for symbol in column if symbol.is_meter]
+            by_count.setdefault(len(meters), []).extend(meters if len(meters) > 1 else [])
+        for peers in filter(None, by_count.values()):
+            above, below = max(glyph.above for glyph in peers), max(glyph.below for glyph in peers)
+            for glyph in peers:
+                glyph.above, glyph.below = above, below
+
+    def _attach_targets(self, symbol: Symbol) -> None:
+        """A target among the last neurons would look like one of them, so it goes next to the error."""
+        sources = [link.source for link in symbol.arriving if link.source]
+        targets = [source for source in sources if source.kind == "input" and len(source.leaving) == 1]
+        if symbol.kind != "operation" or len(targets) > 2 or not any(source.is_meter for source in sources):
+            return
+        box = self.glyphs[symbol]
+        for side, target in zip((1, -1), targets[::-1], strict=False):
+            glyph = self.glyphs[target]
+            self.satellites[target] = side * (box.height / 2 + _SATELLITE_GAP + glyph.height / 2)
+            box.above = max(box.above, glyph.height / 2 - self.satellites[target])
+            box.below = max(box.below, glyph.height / 2 + self.satellites[target])
+            box.left, box.right = max(box.left, glyph.left), max(box.right, glyph.right)
 
     def tag_height(self, link: Link) -> float:
         if not link.name:
@@ -88,7 +136,7 @@ class Sizes:
 
     def slots(self, symbol: Symbol, links: Sequence[Link]) -> list[float]:
         """The height at which each link arrives, from the symbol's centre."""
-        if not any(link.name or link.lines for link in links):
+        if not any(map(_is_tagged, links)):
             reach = self.glyphs[symbol].height - 14
             pitch = min(11, reach / max(1, len(links) - 1))
             return [pitch * (place - (len(links) - 1) / 2) for place in range(len(links))]
@@ -97,9 +145,7 @@ class Sizes:
         return [sum(heights[:place]) + (height - sum(heights)) / 2 for place, height in enumerate(heights)]
 
     def _widest(self, line: Line) -> str:
-        return max(
-            {sheet.text(line.reading) for sheet in self._sheets}, key=lambda t: (text_width(t, 1), t)
-        )
+        return max({sheet.text(line.reading) for sheet in self._sheets}, key=lambda t: (text_width(t, 1), t))
 
     def _line_width(self, symbol: Symbol, line: Line, size: float) -> float:
         written = box_caption(symbol, line, self._widest(line)) if not symbol.is_meter else ""
@@ -110,14 +156,15 @@ class Sizes:
             width = max(width, text_width(caption(line, partial) + "0", size)) + text_width(UNFINISHED, size)
         return width
 
-    def _glyph(self, symbol: Symbol) -> Glyph:
+    def _glyph(self, symbol: Symbol, cells: Cells, weight_width: float) -> Glyph:
         glyph = self._meter(symbol) if symbol.is_meter else self._box(symbol)
-        tagged = [link for link in symbol.arriving if link.name or link.lines]
+        tagged = list(filter(_is_tagged, symbol.arriving))
         if not tagged:
+            glyph.tag_gap = 20 * symbol.is_meter
+            glyph.left += glyph.tag_gap
             return glyph
-        if self.dense and symbol.is_meter:
-            glyph.cells = self._cells(tagged)
-            glyph.tag_width = sum(width for _, width in glyph.cells) + 2
+        if symbol.is_meter:
+            glyph.cells, glyph.tag_width = cells, weight_width
         else:
             glyph.tag_width = max(map(self._tag_width, tagged))
         slots = self.slots(symbol, symbol.arriving)
@@ -136,9 +183,9 @@ class Sizes:
 
     def _tag_width(self, link: Link) -> float:
         rows = [tag_heading(link), *(caption(line, self._widest(line)) for line in link.lines)]
-        return max(text_width(row, SMALL_SIZE) for row in rows) + (2 * PADDING if link.name else 2)
+        return max(text_width(row, tag_size(link)) for row in rows) + (2 * PADDING if link.name else 2)
 
-    def _cells(self, links: Sequence[Link]) -> tuple[tuple[str, float], ...]:
+    def _cells(self, links: Sequence[Link]) -> Cells:
         # Elements of one array go by the neurons that they link, which leaves the table narrow.
         named = any(
             link.source and link.leaf is not None and link.leaf.name and not link.leaf.shape for link in links
@@ -178,6 +225,14 @@ def column_heading(line: Line) -> str:
     return "w" if line.quantity == "w" else line.label
 
 
+def _is_tagged(link: Link) -> bool:
+    return bool(link.name or link.lines)
+
+
 def _is_crowded(column: Sequence[Symbol]) -> bool:
     tags = [link for symbol in column for link in symbol.arriving if link.name]
-    return sum(max(len(link.lines), 1) + 0.5 for link in tags) > _MOST_STACKED_LINES
+    return (
+        sum(max(len(link.lines), 1) + 0.5 for link in tags) > _MOST_STACKED_LINES
+        or any(len(symbol.arriving) > _MOST_STACKED_TAGS for symbol in column if symbol.is_meter)
+        or sum(symbol.is_meter for symbol in column) > _MOST_STACKED_METERS
+    )

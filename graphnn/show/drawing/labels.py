@@ -24,7 +24,7 @@ from graphnn.show.formula import brief
 from graphnn.show.neurons import Neuron
 
 _LONGEST_NAME = 48
-_LONGEST_FORMULA = 44
+_LONGEST_FORMULA = 60
 _SPELLINGS = {"delta": "δ", "e'": "e′", "e''": "e″", 'e"': "e″", "e′′": "e″", "A'": "A′"}
 _SECOND_ORDER = {"A′", "e″", "step"}
 
@@ -57,8 +57,7 @@ def element_name(name: str, node: Node, element: int | None) -> str:
     return f"{name}[{','.join(map(str, np.unravel_index(element, node.shape)))}]"
 
 
-def shown_name(typed: str) -> str:
-    name = text.name(typed)
+def shortened(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
 
 
@@ -68,7 +67,10 @@ class Labels:
     def __init__(self, graph: Graph, parts: Parts, quantities: set[str], fed: bool) -> None:
         self._parts, self._quantities, self._fed = parts, quantities, fed
         self._error = graph.outputs[0]
-        self._taken = {shown_name(node.name) for node in graph.nodes if node.name}
+        typed = {node.name for node in graph.nodes if node.name}
+        # Unicode cannot lower every letter, and bₕ beside b_g would look like a mistake.
+        self._lowers_letters = not any("_" in text.name(name) and text.name_parts(name) for name in typed)
+        self._taken = set(map(self.written, typed))
         self._counters = {stem: count(1) for stem in "ov"}
         self._names: dict[Node, str] = {}
         if len(graph.outputs) == 1 and not self._error.name and not is_derivative(self._error):
@@ -77,10 +79,16 @@ class Labels:
                 self._names[self._error] = free[0]
         self.error_name = self.name(self._error) if quantities & set(BACKWARD_QUANTITIES) else "e"
 
+    def written(self, typed: str) -> str:
+        """A name as this diagram writes it."""
+        return shortened(
+            text.name(typed) if self._lowers_letters or "_" not in typed else text.printable(typed)
+        )
+
     def name(self, node: Node) -> str:
         """The node's own name, or a fresh one that others can refer to."""
         if node not in self._names:
-            self._names[node] = shown_name(node.name) if node.name else self._fresh_name(node)
+            self._names[node] = self.written(node.name) if node.name else self._fresh_name(node)
         return self._names[node]
 
     def _fresh_name(self, node: Node) -> str:
@@ -88,7 +96,7 @@ class Labels:
         if element is not None:
             return element_name(self.name(base), base, element)
         if is_derivative(node) and node.settings.get("method") == "grad":
-            return f"∂{node.predecessors[1].name or 'y'}/∂{self._short(node.predecessors[2])}"
+            return f"∂{self.written(node.predecessors[1].name or 'y')}/∂{self._short(node.predecessors[2])}"
         if isinstance(node, Constant):
             return text.numbers(node.value, most=4)
         part = self._parts.by_node.get(node)

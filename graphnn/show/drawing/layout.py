@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from graphnn.show.drawing.glyphs import Sizes
-from graphnn.show.drawing.marks import Path, Point, joined, swerve
+from graphnn.show.drawing.marks import Path, Point, joined, polyline, swerve
 from graphnn.show.drawing.scene import Link, Scene, Symbol
 
 MARGIN = 16.0
@@ -40,24 +40,30 @@ class Layout:
     def __init__(self, scene: Scene, sizes: Sizes) -> None:
         self._glyphs = glyphs = sizes.glyphs
         self._dense = sizes.dense
-        self._symbols = scene.columns
+        satellites = sizes.satellites
+        in_columns = ([symbol for symbol in column if symbol not in satellites] for column in scene.columns)
+        self._symbols = list(filter(None, in_columns))
+        links = [link for link in scene.links if link.source not in satellites]
         self._places = {
             symbol: _Place(column, symbol, glyphs[symbol].above, glyphs[symbol].below)
             for column, symbols in enumerate(self._symbols)
             for symbol in symbols
         }
-        self._chains = self._with_waypoints([link for link in scene.links if link.source])
+        self._chains = self._with_waypoints([link for link in links if link.source])
         self._columns = _ordered(list(self._places.values()), list(self._chains.values()))
         self._slots: dict[Link, float] = {}
         rank = {place: rank for column in self._columns for rank, place in enumerate(column)}
         for symbol in scene.symbols:
-            links = sorted(symbol.arriving, key=lambda k: rank[self._chains[k][-2]] if k.source else np.inf)
-            self._slots |= zip(links, sizes.slots(symbol, links), strict=True)
+            arriving = [link for link in symbol.arriving if link.source not in satellites]
+            arriving.sort(key=lambda link: rank[self._chains[link][-2]] if link.source else len(rank))
+            self._slots |= zip(arriving, sizes.slots(symbol, arriving), strict=True)
         self._settle()
 
         self.centres: dict[Symbol, Point] = {}
         self._edges = self._spread()
-        self.ends = {link: self._end(link) for link in scene.links}
+        for symbol, drop in satellites.items():
+            self.centres[symbol] = self.centres[symbol.leaving[0].target] + 1j * drop
+        self.ends = {link: self._end(link) for link in links}
         self.routes = {link: self._route(link) for link in self._chains}
         self.width = self._edges[-1][1] + MARGIN
         self.height = max(column[-1].y + column[-1].below for column in self._columns) + MARGIN
@@ -141,7 +147,7 @@ class Layout:
                 climbs[end.column] = max(climbs[end.column], climb)
         edges: list[tuple[float, float]] = []
         for symbols, climb in zip(self._symbols, climbs, strict=True):
-            left = edges[-1][1] + min(30 + 0.22 * climb, 170) if edges else MARGIN
+            left = edges[-1][1] + min(32 + 0.28 * climb, 190) if edges else MARGIN
             axis = left + max(self._glyphs[symbol].left for symbol in symbols)
             self.centres |= {symbol: complex(axis, self._places[symbol].y) for symbol in symbols}
             edges.append((left, axis + max(self._glyphs[symbol].right for symbol in symbols)))
@@ -152,11 +158,15 @@ class Layout:
         inset = glyph.width / 2 + glyph.tag_gap + glyph.tag_width
         return self.centres[link.target] + complex(-inset, self._slots[link])
 
+    def stem(self, symbol: Symbol) -> Path:
+        """From a symbol to the edge of its column, where its links part."""
+        centre = self.centres[symbol]
+        return polyline([centre, complex(self._edges[self._places[symbol].column][1], centre.imag)])
+
     def _route(self, link: Link) -> Path:
         chain, end = self._chains[link], self.ends[link]
-        assert link.source
         heights = [*(place.y for place in chain[:-1]), end.imag]
-        pieces: list[Path] = [(self.centres[link.source],)]
+        pieces: list[Path] = []
         for (before, after), (y, following) in zip(pairwise(chain), pairwise(heights), strict=True):
             left, right = self._edges[before.column][1], self._edges[after.column][0]
             # An arrowhead needs a level run to sit on.
@@ -181,9 +191,12 @@ def _ordered(symbols: Sequence[_Place], chains: Sequence[Sequence[_Place]]) -> l
     graph.add_edges_from([(names[a], names[b]) for chain in chains for a, b in pairwise(chain)])
     for column in columns:
         graph.add_subgraph([names[place] for place in column], rank="same")
-        meters = [place for place in column if place.symbol and place.symbol.is_meter]
-        inputs = [place for place in column if place.symbol and place.symbol.kind == "input"]
-        graph.add_edges_from([(names[a], names[b]) for a, b in pairwise(meters + inputs)], weight=0)
+        graph.add_edges_from([(names[a], names[b]) for a, b in pairwise(_in_fixed_order(column))])
     graph.layout("dot")
     across = {place: float(graph.get_node(name).attr["pos"].split(",")[0]) for place, name in names.items()}
     return [sorted(column, key=across.__getitem__) for column in columns]
+
+
+def _in_fixed_order(column: Sequence[_Place]) -> list[_Place]:
+    meters = [place for place in column if place.symbol and place.symbol.is_meter]
+    return meters + [place for place in column if place.symbol and place.symbol.kind == "input"]

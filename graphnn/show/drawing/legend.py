@@ -16,7 +16,7 @@ from graphnn.show.drawing.marks import Point, Shape, Text, polyline, rectangle, 
 from graphnn.show.drawing.scales import Scales
 from graphnn.show.drawing.scene import Scene
 
-_SIZE, _ROW, _SWATCH, _GAP = 10.0, 20.0, 22.0, 20.0
+_SIZE, _ROW, _SWATCH, _GAP = 10.0, 20.0, 22.0, 16.0
 _NARROWEST = 420.0
 
 
@@ -81,7 +81,7 @@ def _forward(scene: Scene, scales: Scales) -> list[_Entry]:
         )
     if any(link.weight for link in scene.links):
         entries.append(_Entry("w > 0", partial(_link, colours.POSITIVE, False)))
-        entries.append(_Entry("w < 0; wider is larger", partial(_link, colours.NEGATIVE, True)))
+        entries.append(_Entry("w < 0 (width: size)", partial(_link, colours.NEGATIVE, True)))
     if not scales.all_finite:
         entries.append(_Entry("NaN or infinite", _alarm))
     return entries

@@ -68,13 +68,13 @@ def paint_letters(
     """s and o, with their numbers, in the half of the face that the needle is not in."""
     is_bare = math.isnan(fraction) and values == (None, None)
     letter_y, number_y = (5, 0) if is_bare else (28, 15) if fraction > 0.5 else (-20, -7)
-    for letter, value, x in zip("so", values, (-21.5, 19.5), strict=True):
+    for letter, value, x in zip("so", values, (-22.5, 19.8), strict=True):
         size, shift = (17, 1) if is_bare else (11.5, 0.85)
         canvas.add(
             Text(centre + complex(x * shift, letter_y), letter, size, colours.SOFT_INK, style="italic")
         )
         if value is not None:
-            written, size = _fitted(value, digits, room=37 if x < 0 else 32.5)
+            written, size = _fitted(value, digits, room=37 if x < 0 else 32)
             colour = colours.INK if math.isfinite(value) else colours.ALARM
             canvas.add(Text(centre + complex(x, number_y), written, size, colour), when)
 
@@ -84,7 +84,7 @@ def _fitted(value: float, digits: int, room: float) -> tuple[str, float]:
     written = text.number(value, digits)
     if text_width(written, 8.8) > room:
         written = text.number(value, max(2, digits - 1))
-    return written, min(11, round(room / text_width(written, 1), 1))
+    return written, min(10.8, round(room / text_width(written, 1), 1))
 
 
 def _ring(radius: float) -> float:

@@ -18,19 +18,26 @@ from graphnn.show.drawing.legend import paint_legend
 from graphnn.show.drawing.marks import (
     NONE,
     Anchor,
+    Path,
     Point,
     Shape,
     Text,
     arrowhead,
     circle,
+    direction,
     joined,
+    polyline,
     rectangle,
+    swerve,
     text_width,
 )
 from graphnn.show.drawing.readings import Line, Sheet
 from graphnn.show.drawing.scales import Scales
 from graphnn.show.drawing.scene import Link, Scene, Symbol
 from graphnn.show.drawing.timeline import Timeline
+
+_WIDEST_FAN = 40
+"""In degrees from level."""
 
 
 class Painter:
@@ -46,15 +53,38 @@ class Painter:
 
     def paint(self, sheet: Sheet, notes: Iterable[str] = ()) -> Canvas:
         canvas = Canvas(self.layout.width, self.layout.height)
+        with canvas.group("stems"):
+            for symbol in self.scene.symbols:
+                if symbol.leaving and symbol not in self.sizes.satellites:
+                    canvas.add(self._stem(sheet, symbol))
         for link in sorted(self.scene.links, key=lambda link: not link.faded):
             source = self.numbers[link.source] if link.source else -1
             with canvas.group("link", faded=link.faded, source=source, target=self.numbers[link.target]):
-                self._link(canvas, sheet, link)
+                if link.source in self.sizes.satellites:
+                    self._upright_link(canvas, link)
+                else:
+                    self._link(canvas, sheet, link)
         for symbol in self.scene.symbols:
             with canvas.group("symbol", symbol.title, symbol.faded, symbol=self.numbers[symbol]):
                 (self._meter if symbol.is_meter else self._box)(canvas, sheet, symbol)
         paint_legend(canvas, self.scene, self.scales, [*notes, *self.scene.notes])
         return canvas
+
+    def _stem(self, sheet: Sheet, symbol: Symbol) -> Shape:
+        """A single link has its own look from the start. Several share a plain stem."""
+        stroke = self.scales.stroke(sheet, symbol.leaving[0])
+        if len(symbol.leaving) > 1 and any(link.weight for link in symbol.leaving):
+            stroke = Shape((), colours.LINK, 1.8)
+        colour = colours.pale(stroke.stroke) if all(link.faded for link in symbol.leaving) else stroke.stroke
+        return stroke._replace(path=self.layout.stem(symbol), stroke=colour)
+
+    def _upright_link(self, canvas: Canvas, link: Link) -> None:
+        assert link.source
+        start, end = self.layout.centres[link.source], self.layout.centres[link.target]
+        heading = (end - start) / abs(end - start)
+        tip = end - heading * (self.sizes.glyphs[link.target].height / 2 + 0.5)
+        canvas.add(Shape(polyline([start, tip - 4 * heading]), colours.LINK, 1.1))
+        canvas.add(Shape(arrowhead(tip, heading, 6), fill=colours.LINK))
 
     def _link(self, canvas: Canvas, sheet: Sheet, link: Link) -> None:
         glyph, centre, end = (
@@ -65,13 +95,20 @@ class Painter:
         stroke = self.scales.stroke(sheet, link)
         after_tag = end + glyph.tag_width
         head = 4.5 + 1.3 * stroke.width if not glyph.cells else 3.5 + stroke.width
+        last: Path
+        lead: Path
         if link.target.is_meter:
-            # The last stretch heads for the centre, from a little way out of the tag.
-            bend = after_tag + 0.45 * (centre.real - RADIUS - after_tag.real)
-            heading = (centre - bend) / abs(centre - bend)
+            # Links fan in on the side of the sum, clear of the name above and the numbers below.
+            farthest = max(abs((self.layout.ends[other] - centre).imag) for other in link.target.arriving)
+            heading = direction(_WIDEST_FAN * (centre - end).imag / max(farthest, RADIUS))
             tip = centre - (RADIUS + 0.8) * heading
             neck = tip - 0.8 * head * heading
-            last = (after_tag, (after_tag + bend) / 2, neck - heading * abs(neck - after_tag) / 3, neck)
+            gate, lead = after_tag, (after_tag,)
+            if glyph.width > 2 * RADIUS + 8 and farthest > RADIUS:  # wide captions must be passed first
+                gate = centre + complex(-glyph.width / 2, 1.25 * (neck - centre).imag)
+                lead = swerve(after_tag, gate)
+            run = (neck - gate).real / 3
+            last = (*lead, gate + run, neck - heading * run, neck)
         else:
             heading, tip = 1, complex(centre.real - glyph.width / 2 - 0.5, end.imag)
             last = (tip - 0.8 * head,)
@@ -80,7 +117,7 @@ class Painter:
             canvas.add(stroke._replace(path=route))
         if route and not link.name:
             last = joined(route[:-3] if route[-1] == route[-2] else route, last)
-        canvas.add(stroke._replace(path=last, dashed=stroke.dashed and not link.name))
+        canvas.add(stroke._replace(path=last))
         canvas.add(Shape(arrowhead(tip, heading, head), fill=stroke.stroke))
         if link.name or link.lines:
             self._tag(canvas, sheet, link)
@@ -118,7 +155,7 @@ class Painter:
             return
         at = centre + 1j * (glyphs.PADDING / 2 - height / 2 + 10)
         if heading := glyphs.tag_heading(link):
-            canvas.add(Text(at, heading, SMALL_SIZE, colours.INK))
+            canvas.add(Text(at, heading, glyphs.tag_size(link), colours.INK))
             at += 1j * LEADING
         for row, line in enumerate(link.lines):
             write(line, at + 1j * LEADING * row, caption(line, sheet.text(line.reading)))
@@ -182,7 +219,7 @@ class Painter:
         at = centre + 1j * (
             4 - BOX_LEADING * (bool(heading) + bool(symbol.detail) + len(symbol.lines) - 1) / 2
         )
-        rows: list[Line | str] = [heading] if heading else symbol.lines[:1]
+        rows: list[Line | str] = [heading or symbol.lines[0]]
         rows += [symbol.detail] * bool(symbol.detail) + symbol.lines[not heading :]
         for place, row in enumerate(rows):
             baseline = at + 1j * BOX_LEADING * place

@@ -12,7 +12,7 @@ from graphnn.ops.markers import Marker, derivative
 from graphnn.ops.rows import RowSum
 from graphnn.show.neurons import Neuron, find_neurons, leaf_of
 
-_MOST_MERGED = 5
+_MOST_MERGED = 9
 """The most operations that one box writes as a formula."""
 
 
@@ -40,6 +40,14 @@ class Parts:
             n.output: n for n in (find_neurons(graph) if merged else ()) if _has_plain_weights(n)
         }
         self._outputs = set(graph.outputs)
+        self._numerals: set[Node] = set()
+        """Unnamed constants, and arithmetic on them alone, which a formula shows in place."""
+        for node in nodes:
+            is_fixed = isinstance(node, Constant) or (
+                node.predecessors and self._numerals.issuperset(operands_of(node))
+            )
+            if is_fixed and not node.name and node not in self._outputs and node not in self._neurons:
+                self._numerals.add(node)
 
         wanted = set(graph.outputs)
         found: list[Part] = []
@@ -76,8 +84,8 @@ class Parts:
         part = Part(node, None, [node])
         for member in part.members:
             for operand in dict.fromkeys(operands_of(member)):
-                if isinstance(operand, Constant) and not operand.name:
-                    continue  # the formula shows it
+                if operand in self._numerals:
+                    continue
                 if self._merges(operand, member) and len(part.members) < _MOST_MERGED:
                     part.members.append(operand)
                 else:
@@ -102,7 +110,7 @@ class Parts:
         for part in reversed(self.all):
             later = successors[part]
             tied = sum(len(successors[source]) > 1 or bool(sources[source]) for source in sources[part])
-            if later and not part.neuron and tied <= len(later):
+            if later and not part.neuron and tied < len(later):
                 part.column = min(successor.column for successor in later) - 1
 
 

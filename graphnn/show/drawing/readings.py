@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -105,19 +105,21 @@ class Sheet:
         return all(abs(v) < np.inf if isinstance(v, float) else np.isfinite(v).all() for v in values)
 
     def text(self, reading: Reading) -> str:
-        """A number, a short vector, or the range of a larger array."""
         if reading not in self._texts:
-            value = self.value(reading)
-            if isinstance(value, float):
-                written = text.number(value, self.digits)
-            elif value.size <= 4:
-                written = text.numbers(value, self.digits)
-            elif missing := np.isnan(value).sum():
-                written = f"NaN in {missing:,} of {value.size:,}"
-            else:
-                written = " … ".join(text.number(end, self.digits) for end in (value.min(), value.max()))
-            self._texts[reading] = written
+            self._texts[reading] = summary(self.value(reading), self.digits)
         return self._texts[reading]
+
+
+def summary(value: Any, digits: int) -> str:
+    """A number, a short vector, or the range of a larger array."""
+    if isinstance(value, float):
+        return text.number(value, digits)
+    if value.size <= 4:
+        return text.numbers(value, digits)
+    if missing := np.isnan(value).sum():
+        return f"NaN in {missing:,} of {value.size:,}"
+    low, high = text.number(value.min(), digits), text.number(value.max(), digits)
+    return f"all {low}" if low == high else f"{low} … {high}"
 
 
 class Calculator:
@@ -129,16 +131,23 @@ class Calculator:
         self._function = Function(list(self._nodes.values()), "numpy") if direct else None
         self._digits = digits
 
-    def sheet(self, feed: Mapping[Node, Array], row: int = 0) -> Sheet:
-        """Of a result that has many rows, the sheet keeps `row`."""
-        arrays = {}
+    @property
+    def size(self) -> int:
+        """How many numbers one sheet holds."""
+        return sum(node.size for node in self._nodes.values())
+
+    def sheets(self, feed: Mapping[Node, Array], rows: Sequence[int]) -> list[Sheet]:
+        """A sheet for each of these rows of the results that have many."""
+        results = []
         if function := self._function:
             given = {node: value for node, value in feed.items() if node in function.graph}
-            results = map(np.asarray, function.evaluate(given, warn=False))
+            results = [np.asarray(result, np.float64) for result in function.evaluate(given, warn=False)]
+
+        def at(row: int) -> Iterator[tuple[_Key, Array]]:
             for (key, node), result in zip(self._nodes.items(), results, strict=True):
-                has_rows = result.ndim > node.ndim
-                arrays[key] = np.array(result[min(row, len(result) - 1)] if has_rows else result, np.float64)
-        return Sheet(arrays, self._digits)
+                yield key, np.array(result[min(row, len(result) - 1)]) if result.ndim > node.ndim else result
+
+        return [Sheet(dict(at(row)), self._digits) for row in rows]
 
 
 def _direct(reading: Reading) -> Iterator[Direct]:

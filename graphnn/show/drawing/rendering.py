@@ -51,11 +51,8 @@ def render(canvas: Canvas, extension: str, dpi: float) -> bytes:
     """A PNG that would be too large to open has fewer dots to the inch than were asked for."""
     width, height = canvas.width * _MAGNIFIED, canvas.height * _MAGNIFIED
     inches = canvas.width / 72, canvas.height / 72
-    dpi = (
-        72
-        if extension == "pdf"
-        else min(dpi, _LONGEST_SIDE / max(inches), math.sqrt(_MOST_PIXELS / math.prod(inches)))
-    )
+    finest = min(_LONGEST_SIDE / max(inches), math.sqrt(_MOST_PIXELS / math.prod(inches)))
+    dpi = 72 if extension == "pdf" else min(dpi, finest)
     background = " ".join(_operations(mark, canvas.height) for mark in canvas.still_marks())
     graph = {"_background": background, "dpi": dpi / _MAGNIFIED, "pad": 0, "margin": 0, "notranslate": "true"}
     job = {

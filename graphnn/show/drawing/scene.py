@@ -33,6 +33,7 @@ class Symbol(Labelled):
     nodes: list[Node]
     """The nodes that it stands for, its own first."""
     element: int | None = None
+    typed_name: str | None = None
     formula: str = ""
     """For a meter, its activation."""
     detail: str = ""
@@ -41,6 +42,7 @@ class Symbol(Labelled):
     arriving: list[Link] = field(default_factory=list)
     leaving: list[Link] = field(default_factory=list)
     has_unseen_successors: bool = False
+    shows_all_terms: bool = True
 
     @property
     def is_meter(self) -> bool:
@@ -49,8 +51,7 @@ class Symbol(Labelled):
     @property
     def title(self) -> str:
         """The name as it was typed, where the symbol is one named node."""
-        typed = self.nodes[0].name
-        return text.printable(typed) if typed and text.name(typed).startswith(self.name[:-1]) else self.name
+        return text.printable(self.typed_name or self.name)
 
     @property
     def heading(self) -> str:
@@ -63,13 +64,19 @@ class Link(Labelled):
 
     source: Symbol | None
     target: Symbol
-    weight: Reading | None = None
     leaf: Node | None = None
     """The parameter or constant that holds the weight, at `element`."""
     element: int | None = None
     detail: str = ""
     carries_back: Reading | None = None
     """What it adds to the derivative at its source."""
+
+    @property
+    def weight(self) -> Reading | None:
+        """Its weight, if that is one number and is shown."""
+        line = self.line("w")
+        is_one = self.leaf is not None and (self.element is not None or self.leaf.size == 1)
+        return line.reading if line and is_one else None
 
 
 @dataclass(eq=False)
@@ -97,5 +104,4 @@ class Scene:
             yield from labelled.lines
 
     def readings(self) -> list[Reading]:
-        weights = [link.weight for link in self.links if link.weight]
-        return [*weights, *(line.reading for line in self.lines())]
+        return [line.reading for line in self.lines()]

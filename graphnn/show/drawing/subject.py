@@ -12,6 +12,7 @@ from graphnn.graph.walk import with_definition
 from graphnn.ops.rows import RowSum
 from graphnn.runtime.feed import checked, read_feed, require_equal_rows, require_inputs
 from graphnn.runtime.trace import Trace
+from graphnn.show.drawing.readings import Calculator, Sheet
 
 MOST_ROWS, MOST_ITERATIONS = 150, 40
 """A page offers so many, evenly spaced."""
@@ -82,12 +83,15 @@ class Subject:
     def iterations(self) -> list[int]:
         return list(self._iterations)
 
-    def feed(self, row: int, iteration: int | None = None) -> dict[Node, Array]:
-        """The feed that shows one of `rows`. A total needs all its rows, whichever is shown."""
+    def sheets(
+        self, calculator: Calculator, rows: Sequence[int], iteration: int | None = None
+    ) -> list[Sheet]:
+        """The numbers at some of `self.rows`. A total needs all its rows, whichever is shown."""
         feed = self._feed | ({} if iteration is None else self._iterations[iteration])
-        if not self.sums_rows:
-            feed |= {node: self._feed[node][self.rows.index(row)] for node in self._many}
-        return feed
+        if self.sums_rows:
+            return calculator.sheets(feed, rows)
+        places = [self.rows.index(row) for row in rows]
+        return calculator.sheets(feed | {node: feed[node][places] for node in self._many}, range(len(rows)))
 
     def notes(self, row: int | None) -> list[str]:
         notes = (

@@ -33,7 +33,7 @@ LARGEST = Size(symbols=500, links=3000, columns=500, crossings=3000)
 
 _FIRST_COLUMNS, _LAST_COLUMNS = 3, 3
 _TALLEST_COLUMN = 6
-_MOST_NEIGHBOURS = 12
+_MOST_NEIGHBOURS = 10
 
 
 class Spot(NamedTuple):
@@ -72,6 +72,11 @@ def make_scene(
         show_contributions(symbol, labels)
     if hidden := sum(len(symbol.nodes) for symbol in scene.symbols if symbol.kind == "fold"):
         scene.notes.append(f"{hidden:,} of {len(graph):,} nodes are hidden; focus= shows any one of them.")
+    weights = [
+        (id(link.leaf), link.element) for link in scene.links if link.line("e′") and link.leaf is not None
+    ]
+    if len(set(weights)) < len(weights):
+        scene.notes.append("A weight that serves several links shows its whole derivative on each.")
     if highlight is not None:
         _highlight(scene, _spot(graph, highlight), parts)
     return scene
@@ -214,6 +219,7 @@ def _keep_neighbours(scene: Scene, centre: Spot, parts: Parts) -> Symbol:
     focus = _symbols_at(scene, centre, parts)[0]
     for symbol in scene.symbols:
         if symbol is not focus:
+            symbol.shows_all_terms = False
             symbol.arriving = [link for link in symbol.arriving if link.source is focus]
             symbol.leaving = [link for link in symbol.leaving if link.target is focus]
     scene.symbols = [
@@ -229,7 +235,8 @@ def _keep_neighbours(scene: Scene, centre: Spot, parts: Parts) -> Symbol:
     )
     focus.has_unseen_successors = max([len(after), *after]) > _MOST_NEIGHBOURS
     note = f"Only {focus.name} and its neighbours are shown"
-    if max([len(before), *before]) > _MOST_NEIGHBOURS or focus.has_unseen_successors:
+    focus.shows_all_terms = max([len(before), *before]) <= _MOST_NEIGHBOURS
+    if focus.has_unseen_successors or not focus.shows_all_terms:
         note += f": the first {_MOST_NEIGHBOURS} of a layer, from {sum(before):,} before it and {sum(after):,} after"
     scene.notes.append(note + ".")
     return focus

@@ -1,0 +1,5 @@
+"""The self-contained page that plays backpropagation. Python computes every number; its script shows them."""
+
+from graphnn.show.drawing.page.assembly import to_page
+
+__all__ = ["to_page"]

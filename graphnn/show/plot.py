@@ -1,0 +1,194 @@
+"""plot: nodes and their derivatives against one scalar node."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphnn.calculus import grad, second
+from graphnn.calculus.targets import find_targets
+from graphnn.extras import require
+from graphnn.graph import Array, Constant, Graph, HasError, Node, Parameter, error_node
+from graphnn.ops.logic import where
+from graphnn.runtime.feed import read_feed
+from graphnn.runtime.function import Function
+from graphnn.show import text
+from graphnn.show.formula import brief
+
+_POINTS = 241
+_LINE_STYLES = ("-", "--", ":")
+_DESCENT, _NEWTON = "#1f8a4c", "#7b3fb0"
+
+
+def plot(
+    nodes: Node | HasError | Sequence[Node],
+    against: Node | str,
+    span: tuple[float, float] | None = None,
+    at: Any = None,
+    order: int = 1,
+    *,
+    rate: float = 0.5,
+    steps: bool = True,
+    axes: Any = None,
+) -> Any:
+    """Plot nodes and their derivatives as one scalar node varies, and return the matplotlib axes.
+
+    Parameters
+    ----------
+    nodes
+        A scalar node, a list of them, or a network. One that is fed many rows is totalled.
+    against
+        Any scalar node that they depend on, its name, or an element such as `W[0, 1]`. An interior node is cut
+        from its predecessors, and set by itself.
+    span
+        The two ends of the horizontal axis. By default it covers the current point and the steps from it.
+    at
+        The feed for the other inputs. If it gives `against` a value, that is the current point.
+    order
+        How many derivatives to plot: 0, 1 or 2.
+    rate
+        The rate of gradient descent, for its step.
+    steps
+        Whether to show the steps that descent and Newton take on the first node, from the current point.
+    axes
+        Where to plot; by default a new figure.
+
+    Examples
+    --------
+    >>> import graphnn as gn
+    >>> from matplotlib.figure import Figure
+    >>> s = gn.Input("s")
+    >>> axes = gn.plot(gn.logistic(s).named("o"), s, order=2, axes=Figure().subplots())
+    >>> axes.get_legend_handles_labels()[1]
+    ['o', '∂o/∂s', '∂²o/∂s²']
+    """
+    if order not in (0, 1, 2):
+        raise ValueError(f"order is 0, 1 or 2, but got {order!r}.")
+    plotted = list(nodes) if isinstance(nodes, list | tuple) and nodes else [error_node(nodes)]  # type: ignore[arg-type]
+    graph = Graph(*plotted)
+    variable = graph[against] if isinstance(against, str) else against
+    for node in (*plotted, variable):
+        if error_node(node).size != 1:
+            raise ValueError(
+                f"plot takes scalars, but {node.label} has shape {node.shape}. Index one element."
+            )
+
+    feed = read_feed(graph, [at], {})
+    evaluate = _as_function(graph, variable, feed)
+    here = _current_value(variable, feed)
+    moves = _steps(here, evaluate(here)[0], rate) if here is not None and steps and order else {}
+    xs = np.linspace(*_checked(_default_span(variable, here, moves) if span is None else span), _POINTS)
+    curves = np.stack([evaluate(x) for x in xs], axis=-1)
+
+    if axes is None:
+        _, axes = require("matplotlib.pyplot", "plot").subplots(figsize=(6.4, 4), layout="constrained")
+    x_name = _name(variable)
+    axes.axhline(0, color="0.6", linewidth=0.8)
+    for node, (values, *slopes) in zip(plotted, curves, strict=True):
+        name = _name(node)
+        y = name if node.name else f"({name})"
+        [line] = axes.plot(xs, values, linewidth=2, label=name)
+        labels = (f"∂{y}/∂{x_name}", f"∂²{y}/∂{x_name}²")[:order]
+        for slope, label, style in zip(slopes, labels, _LINE_STYLES[1:], strict=False):
+            axes.plot(xs, slope, style, color=line.get_color() if len(plotted) > 1 else None, label=label)
+    if here is not None and xs[0] <= here <= xs[-1]:
+        _mark_steps(axes, here, moves, lambda x: evaluate(x)[0, 0], xs)
+    axes.set(xlabel=x_name, xlim=(xs[0], xs[-1]))
+    axes.grid(color="0.92")
+    axes.legend(*axes.get_legend_handles_labels())
+    return axes
+
+
+def _as_function(graph: Graph, variable: Node, feed: Mapping[Node, Any]) -> Callable[[float], Array]:
+    """From a value of the variable to each output's value, slope and curvature."""
+    targets = [find_targets(output, [variable], "zero")[0] for output in graph.outputs]
+    target = next((target for target in targets if target.base is not None), None)
+    base = (target or find_targets(graph.outputs[0], [variable], "refuse")[0]).base
+    assert target and base is not None
+    x = Parameter("the plotted variable", 0.0)
+    if base.size == 1:
+        replacement = x.reshape(base.shape)
+    else:
+        places = np.arange(base.size).reshape(base.shape)
+        replacement = where(places == np.ravel(target.pick(Constant(places))())[0], x, base)
+    outputs = [output.reshape(()) for output in graph.replaced_outputs([(base, replacement)])]
+    function = Function(
+        [n for y in outputs for n in (y, grad(y, x, unused="zero"), second(y, x, unused="zero"))]
+    )
+    given = {node: value for node, value in feed.items() if node in function.graph}
+
+    def evaluate(value: float) -> Array:
+        results = function.evaluate(given | ({x: value} if x in function.graph else {}), warn=False)
+        with np.errstate(all="ignore"):
+            return np.reshape([np.sum(result) for result in results], (-1, 3))
+
+    return evaluate
+
+
+def _current_value(variable: Node, feed: Mapping[Node, Any]) -> float | None:
+    function = Function(variable, "numpy")
+    if any(node not in feed for node in function.graph.inputs):
+        return None
+    [value] = function.evaluate({node: v for node, v in feed.items() if node in function.graph}, warn=False)
+    if np.size(value) != 1:
+        raise ValueError(
+            f"{variable.label} has a value for each of {np.size(value):,} rows, so it is not one axis. "
+            "Feed one row, or set its range with span=."
+        )
+    here = float(np.ravel(value)[0])
+    return here if math.isfinite(here) else None
+
+
+def _steps(here: float, derivatives: Array, rate: float) -> dict[str, float]:
+    """Where each method goes from here, by its label."""
+    _, slope, curvature = derivatives
+    with np.errstate(all="ignore"):
+        moves = {
+            f"descent, rate {text.number(rate)}": here - rate * slope,
+            "Newton": here - slope / curvature,
+        }
+    return {label: float(x) for label, x in moves.items() if np.isfinite(x)}
+
+
+def _default_span(variable: Node, here: float | None, moves: Mapping[str, float]) -> tuple[float, float]:
+    low, high = getattr(variable.op, "span", None) or (-math.inf, math.inf)
+    if math.isfinite(high - low):
+        return low, high
+    if here is None:
+        return -5, 5
+    scale = max(1.0, abs(here))
+    # A wild step is left outside, or it would flatten all that is near.
+    reach = max([2 * scale, *(1.25 * abs(x - here) for x in moves.values() if abs(x - here) < 8 * scale)])
+    return here - reach, here + reach
+
+
+def _checked(span: Any) -> tuple[float, float]:
+    ends = np.asarray(span, np.float64)
+    if ends.shape != (2,) or not np.isfinite(ends).all() or ends[0] >= ends[1]:
+        raise ValueError(f"span is a lower and a higher number, such as (-5, 5), but got {span!r:.60}.")
+    return float(ends[0]), float(ends[1])
+
+
+def _mark_steps(
+    axes: Any, here: float, moves: Mapping[str, float], value_at: Callable[[float], float], xs: Array
+) -> None:
+    start = here, value_at(here)
+    axes.plot(*start, "o", color="black", zorder=5, label=f"now: {text.number(here, 3)}")
+    for label, x in moves.items():
+        colour, marker = (_NEWTON, "D") if label == "Newton" else (_DESCENT, "s")
+        is_inside = xs[0] <= x <= xs[-1]
+        words = f"{label}: {text.number(x, 3)}" + ", off the plot" * (not is_inside)
+        end = (x, value_at(x)) if is_inside else (math.nan, math.nan)
+        axes.plot(*end, marker, color=colour, zorder=5, label=words)
+        if is_inside and math.isfinite(start[1] + end[1]):
+            arrow = {"arrowstyle": "-|>", "color": colour, "connectionstyle": "arc3,rad=-0.35", "shrinkB": 5}
+            axes.annotate("", end, start, arrowprops=arrow)
+
+
+def _name(node: Node) -> str:
+    """Matplotlib reads $…$ as mathematics, and leaves a label that starts with _ out of the legend."""
+    name = (text.name(node.name) if node.name else brief(node, length=30)).replace("$", r"\$")
+    return " " * name.startswith("_") + name
