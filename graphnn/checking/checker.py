@@ -9,19 +9,16 @@ import numpy as np
 
 from graphnn.checking import words
 from graphnn.checking.claims import Claim, Expression, read_claims
-from graphnn.checking.differences import check_numerically
+from graphnn.checking.differences import MOST_ROWS, check_numerically
 from graphnn.checking.judge import Case
 from graphnn.checking.points import Points
 from graphnn.checking.report import Report
 from graphnn.checking.trial import Trial
-from graphnn.checking.truth import Truth
+from graphnn.checking.truth import MOST_PER_ROW, Truth, totalled
 from graphnn.graph import Graph, HasError, Input, Node, error_node
 from graphnn.ops.kinds import Elementwise
-from graphnn.ops.rows import total
 
-_MOST_DIAGNOSED = 8
-_MOST_PER_ROW = 100_000
-"""How many per-row derivatives are worth computing where their sum would do."""
+_MOST_DIAGNOSED = 12
 
 
 def check(
@@ -93,8 +90,11 @@ def check(
                 f"{output.label} was not finite at any point tried. Pass at=… with one where it is."
             )
         if claims is None:
-            many = points.rows * sum(node.size for node in graph.parameters) > _MOST_PER_ROW
-            return Report(check_numerically(_totalled(output) if many else output, graph, points, order))
+            cut = any(v.ndim > n.ndim and len(v) > MOST_ROWS for n, v in first.feed.items())
+            return Report(
+                check_numerically(output, graph, points, order),
+                f"The first {MOST_ROWS} rows were used." * cut,
+            )
         return _report(graph, _cases(output, read_claims(claims, graph, first, digits), points, order))
 
 
@@ -106,21 +106,17 @@ def _applied(op: Elementwise) -> Node:
 
 def _cases(y: Node, claims: Mapping[Node, Claim], points: Points, order: int) -> list[Case]:
     summed = {node: claim for node, claim in claims.items() if _is_for_all_rows(node, claim, points)}
-    if summed and points.given and points.rows * sum(node.size for node in summed) <= _MOST_PER_ROW:
+    if summed and points.given and points.rows * sum(node.size for node in summed) <= MOST_PER_ROW:
         each = Truth(y, list(summed), order)  # a claim without rows may also hold for each of them
         summed = {n: claim for n, claim in summed.items() if not Trial(each, n, claim, points.given).holds}
     plain = Truth(y, [node for node in claims if node not in summed], order)
-    truths = dict.fromkeys(summed, Truth(_totalled(y), list(summed), order)) if summed else {}
+    truths = dict.fromkeys(summed, Truth(totalled(y), list(summed), order)) if summed else {}
     titles = {
         node: words.slope(y, node, order) + " (summed over the rows)" * (node in summed) for node in claims
     }
     return [
         Case(truths.get(node, plain), node, claim, points, titles[node]) for node, claim in claims.items()
     ]
-
-
-def _totalled(y: Node) -> Node:
-    return total(y).named(y.name) if y.name else total(y)
 
 
 def _is_for_all_rows(node: Node, claim: Claim, points: Points) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations
+from itertools import combinations, islice, permutations
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def diagnose(trials: Sequence[Trial]) -> list[Diagnosis]:
     y, order = first.truth.y, first.truth.order
     graph = Graph(y)
     [target] = find_targets(y, [first.node], "refuse")
-    found = [*_rearranged(trials), *_other_nodes(trials, graph)]
+    found = [*_rearranged(trials), *islice(_other_nodes(trials, graph), MOST_DIAGNOSES)]
     if first.claimed is not None:
         evidence = Evidence(trials, graph)
         found += _scaled(evidence)
@@ -71,7 +71,7 @@ def _shortlist(found: Sequence[Diagnosis]) -> list[Diagnosis]:
 
 def _same(a: Array, b: Array, trial: Trial) -> bool:
     """For arrays that no longer line up with the trial's tolerances."""
-    if a.shape != b.shape or not a.size:
+    if a.shape != b.shape or not a.size or not np.isfinite(b).all():
         return False
     room = 100 * trial.relative * abs(b) + 1e-13 * abs(b).max() + np.max(trial.claim.slack)
     return bool((abs(a - b) <= room + trial.tolerance.max(initial=0)).all())
@@ -151,15 +151,15 @@ def _other_nodes(trials: Sequence[Trial], graph: Graph) -> Iterator[Diagnosis]:
     runs = [(trial, Variations(derivatives, trial.point.feed)) for trial in trials[:2]]
     for other, derivative in zip(others, derivatives, strict=True):
         pairs = [(trial, run.value(derivative)) for trial, run in runs]
-        theirs = words.slope(y, other, order)
         if all(_same(trial.stated, value, trial) for trial, value in pairs):
-            text = f"This is {theirs}, not {words.slope(y, node, order)}."
+            text = f"This is {words.slope(y, other, order)}, not {words.slope(y, node, order)}."
             if order == 1 and other in successors and getattr(other.op, "span", None):
                 text += f" {_A_FOR_DELTA} δ is A times ∂{words.term(other)}/∂{words.term(node)}."
             yield Diagnosis("other node", text, Nodes([other]))
         elif other in successors and pairs[0][1].ndim == 2:
             for axis in (0, 1):
                 if all(_same(np.squeeze(t.stated), value.sum(axis), t) for t, value in pairs):
+                    theirs = words.slope(y, other, order)
                     text = f"{theirs} was summed over axis {axis}, where axis {1 - axis} is the one to sum."
                     yield Diagnosis("wrong axis", text, Nodes([other]))
 

@@ -13,7 +13,7 @@ import numpy as np
 from graphnn.checking import words
 from graphnn.checking.points import Point, Points
 from graphnn.checking.report import MOST_DIAGNOSES, Diagnosis, Finding
-from graphnn.checking.truth import Truth
+from graphnn.checking.truth import MOST_PER_ROW, Truth, totalled
 from graphnn.checking.variations import JOLT, Variations
 from graphnn.graph import Array, Graph, Node, Nodes, Parameter, upstream
 from graphnn.graph.walk import with_definition
@@ -21,13 +21,14 @@ from graphnn.ops import OPERATIONS, reductions
 from graphnn.ops.kinds import Elementwise
 from graphnn.show.text import number, printable
 
+MOST_ROWS = 20
 _POINTS = 3
 _MOST_ELEMENTS = 200
 _MOST_WORK = 100_000_000
 """How many numbers may be computed at one point. Fewer elements are tried in a graph that needs more."""
 _STEPS = 24
 _MOST_TRIES = 8
-_NOT_FINITE = "The function is not finite on both sides of the point. Try one inside its domain."
+_NOT_FINITE = "The function or its derivative is not finite around this point. Try one inside its domain."
 
 
 class Estimate(NamedTuple):
@@ -44,6 +45,10 @@ class Comparison(NamedTuple):
     @property
     def gap(self) -> float:
         return abs(self.engine - self.numerical.slope)
+
+    @property
+    def is_finite(self) -> bool:
+        return math.isfinite(self.engine) and math.isfinite(self.numerical.error)
 
     @property
     def agrees(self) -> bool:
@@ -79,7 +84,7 @@ def _compare(truth: Truth, point: Point) -> dict[Node, list[Comparison]]:
     """The truth at each leaf against differences of the derivative one order below it."""
     below = truth.below.derivative
     run = Variations(list(below.values()), point.feed, stable=True)
-    most = np.clip(_MOST_WORK // (4 * _STEPS * max(run.work, 1) * len(below)), 2, _MOST_ELEMENTS)
+    most = np.clip(_MOST_WORK // (4 * _STEPS * max(run.work, 1) * len(below)), 5, _MOST_ELEMENTS)
     random, tried = np.random.default_rng(0), []
     for node in below:
         shape, value = truth.value(node, point).shape, point.feed[node]
@@ -115,12 +120,15 @@ def check_numerically(y: Node, graph: Graph, points: Points, order: int) -> list
     leaves = [node for node in (*graph.inputs, *graph.parameters) if node.dtype is float]
     if not leaves:
         raise ValueError(f"{y.label} has no inputs or parameters, so there is no derivative to check.")
+    if min(points.rows, MOST_ROWS) * sum(node.size for node in graph.parameters) > MOST_PER_ROW:
+        y = totalled(y)
     if y.shape:
         weighted = reductions.sum(
             y * np.random.default_rng(0).uniform(0.5, 1.5, y.shape) if y.size > 1 else y
         )
         y = weighted.named(y.name) if y.name else weighted
     tried = [*filter(None, [points.given]), *islice(points.others(), _POINTS - bool(points.given))]
+    tried = [_first_rows(point) for point in tried]
     highest = Truth(y, leaves, order)
     failures: dict[Node, Finding] = {}
     for truth in [highest.below, highest][-order:]:  # differences of a wrong gradient would prove nothing
@@ -134,6 +142,11 @@ def check_numerically(y: Node, graph: Graph, points: Points, order: int) -> list
         failures[node] if node in failures else _agreement(highest, node, tried, [c[node] for c in compared])
         for node in leaves
     ]
+
+
+def _first_rows(point: Point) -> Point:
+    """Every row goes through the same rules, so a few test them as well as all would."""
+    return Point({n: v[:MOST_ROWS] if v.ndim > n.ndim else v for n, v in point.feed.items()}, point.given)
 
 
 def _agreement(
@@ -162,7 +175,7 @@ def _failure(
         finding.verdict = f"{title} does not exist at this point."
         finding.details = [words.kink(truth.y, node, kink), words.CONVENTION]
         return finding
-    if not all(np.isfinite(comparison.numerical.error) for comparison in compared):
+    if not all(comparison.is_finite for comparison in compared):
         finding.verdict, finding.details = f"{title} could not be checked.", [_NOT_FINITE]
         return finding
     wrong = [comparison for comparison in compared if not comparison.agrees]
@@ -191,6 +204,8 @@ def _wrong_partials(derivative: Node, point: Point) -> Iterator[Diagnosis]:
     tries: Counter[Elementwise] = Counter()
     for node in upstream([derivative], with_definition):
         op = node.op
+        if node not in run:
+            continue
         if (
             isinstance(op, Elementwise)
             and (op.partials or op is not OPERATIONS.get(op.name))
@@ -217,7 +232,7 @@ def _wrong_partial(node: Node, op: Elementwise, run: Variations) -> Iterator[Dia
         point = Point({operand: np.asarray(operand.value) for operand in operands})
         truth = Truth(alone, operands, 1)
         for position, (operand, compared) in enumerate(_compare(truth, point).items()):
-            comparison = next((c for c in compared if c.gap > 0 and not c.agrees), None)
+            comparison = next((c for c in compared if c.is_finite and not c.agrees), None)
             if comparison and not truth.kink(operand, point):
                 which = f" for operand {position + 1}" * (len(operands) > 1)
                 yield Diagnosis(

@@ -20,6 +20,7 @@ from graphnn.show.text import number
 
 OTHER_POINTS = 6
 _MOST_MOVED = 30
+_INSIDE = "Check it at a point inside the function's domain."
 
 
 class Case:
@@ -37,7 +38,7 @@ class Case:
         judged = any(
             trial.holds or (trial is not self._here and not trial.wrong.all()) for trial in self._trials
         )
-        self.holds = judged and self._failure is None
+        self.holds = judged and self._failure is None and not points.outside_the_domain
 
     def _try_elsewhere(self) -> None:
         refusal = None
@@ -66,12 +67,15 @@ class Case:
         finding = Finding(self.node, self.holds, "", claimed=trial.stated, expected=trial.true)
         if self.holds:
             finding.verdict = f"{self.title} is right {self._how_it_holds(trial)}."
+        elif self._points.outside_the_domain:
+            finding.verdict = f"{self.title} is undefined at this point."
+            finding.details = [f"{words.subject(self.truth.y)} itself is NaN here. {_INSIDE}"]
         elif not self._failure:
             finding.verdict = f"{self.title} does not exist at this point."
             finding.details = self._both_values(trial)
         elif trial.claimed is not None and np.isnan(trial.true[trial.worst]):
             finding.verdict = f"{self.title} is undefined at this point."
-            finding.details = [*self._both_values(trial), "Check it at a point inside the function's domain."]
+            finding.details = [*self._both_values(trial), _INSIDE]
         else:
             self._describe_mistake(finding, trial, with_diagnosis)
         if trial.point.given and trial.kink:

@@ -45,7 +45,9 @@ class Points:
         values = {node: node._value for node in graph.parameters} | fed
         self._centre = {node: checked(node, value).copy() for node, value in values.items()}
         if all(node in fed for node in graph.inputs):
-            self.given = Point(self._centre, given=True)
+            self.given = Point(self._centre.copy(), given=True)
+            empty = [node for node, value in self._centre.items() if value.shape == (0, *node.shape)]
+            self._centre |= {node: np.zeros((3, *node.shape)) for node in empty}  # no rows would test nothing
         else:
             self._centre |= {node: np.ones(shape) for node, shape in _input_shapes(y, graph).items()}
         for node in hold:
@@ -72,6 +74,11 @@ class Points:
         """How many rows y has at the given point; 0 if it has no such axis."""
         value = np.asarray(self.given.evaluate(self._y)[0] if self.given else 0)
         return len(value) if value.ndim > self._graph.outputs[0].ndim else 0
+
+    @cached_property
+    def outside_the_domain(self) -> bool:
+        """Whether y is NaN at the given point, where its derivative's formula may still give a number."""
+        return self.given is not None and bool(np.isnan(self.given.evaluate(self._y)[0]).any())
 
     def is_finite(self, point: Point) -> bool:
         return bool(np.isfinite(point.evaluate(self._y)[0]).all())

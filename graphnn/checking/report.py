@@ -79,7 +79,8 @@ class Report:
 
     def __str__(self) -> str:
         right = [finding for finding in self.findings if finding]
-        shown = {*right[:_MOST_SHOWN], *self.wrong[:_MOST_SHOWN]}
+        wrong = sorted(self.wrong, key=lambda finding: not finding.diagnoses)
+        shown = {*right[:_MOST_SHOWN], *wrong[:_MOST_SHOWN]}
         lines = [repr(finding) for finding in self.findings if finding in shown]
         if len(shown) < len(self.findings):
             lines.append(

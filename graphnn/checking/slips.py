@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from graphnn.calculus.targets import Target
 from graphnn.checking import words
 from graphnn.checking.evidence import Evidence, joined, ratio
 from graphnn.checking.gates import Gated, Link
-from graphnn.checking.report import Diagnosis
+from graphnn.checking.report import MOST_DIAGNOSES, Diagnosis
 from graphnn.checking.truth import derive
 from graphnn.checking.variations import Nudge, Variations
 from graphnn.graph import Array, Constant, Graph, Node, Nodes, scalar_of, substitute
@@ -54,11 +54,13 @@ def slips_that_fit(evidence: Evidence, graph: Graph, target: Target, order: int)
             [outcome(derivative) for outcome in run.nudged(_nudge(slip, plain) for slip in slips)]
         )
 
+    described: Counter[str] = Counter()
     rescaled: dict[float, list[Link]] = defaultdict(list)
     for slip, results in zip(slips, zip(*outcomes, strict=True), strict=True):
         predicted = joined(results)
         if slip.kind != "closed":
-            if evidence.fits(predicted):
+            if described[slip.kind] < MOST_DIAGNOSES and evidence.fits(predicted):
+                described[slip.kind] += 1
                 yield _described(slip)
         elif evidence.fits(predicted):
             rescaled[0].append(slip.link)
@@ -201,7 +203,7 @@ def _rescaled(
     link = forks[-1] if forks else links[0]
     if scale == 0 or (scale == 2 and forks):
         kind, fault = ("missing path", "is missing") if scale == 0 else ("doubled path", "is counted twice")
-        for fork in forks or [link]:
+        for fork in forks[:MOST_DIAGNOSES] or [link]:
             twice = fork.successor.predecessors.count(fork.predecessor) > 1
             aside = f" {words.called(fork.predecessor)} appears there more than once." * twice
             yield at(fork, kind, f"{'One' if twice else 'The'} {_path(fork)} {fault}.{aside}")

@@ -13,7 +13,15 @@ from graphnn.checking.kinks import Kink, find_kink, jumps
 from graphnn.checking.points import Point
 from graphnn.checking.variations import Variations
 from graphnn.graph import Array, Node
+from graphnn.ops.rows import total
 from graphnn.runtime import Function
+
+MOST_PER_ROW = 100_000
+"""How many per-row derivatives are worth computing where their sum would do."""
+
+
+def totalled(y: Node) -> Node:
+    return total(y).named(y.name) if y.name else total(y)
 
 
 def derive(y: Node, nodes: Sequence[Node], order: int) -> list[Node]:

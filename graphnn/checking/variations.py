@@ -6,8 +6,9 @@ against never comes from here, but from the engine's own backend.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import islice
 from typing import TypeAlias
 
@@ -15,11 +16,11 @@ import numpy as np
 
 from graphnn.graph import Array, Constant, Node, upstream
 from graphnn.graph.walk import with_definition
-from graphnn.ops.arithmetic import chain, power
+from graphnn.ops.arithmetic import add, chain, power
 from graphnn.ops.kinds import Primitive
 from graphnn.ops.markers import Marker, selected, stop_gradient
-from graphnn.ops.products import chain_contract
-from graphnn.ops.rows import RowSum
+from graphnn.ops.products import ROWS, chain_contract, multiply_out
+from graphnn.ops.rows import RowSum, row_sum
 from graphnn.rewrite import Unfolded
 from graphnn.rewrite.rows import RowGroups
 
@@ -32,6 +33,7 @@ Outcome: TypeAlias = Callable[[Node], Array]
 JOLT = 16 * 2.0**-52
 """How far rounding is taken to move a result: several times the real amount, as a margin."""
 
+_VARIATIONS = ROWS - 1
 _JOLTS = 8
 _ELEMENTS_AT_ONCE = 1 << 22
 _MOST_AT_ONCE = 512
@@ -53,6 +55,7 @@ class Variations:
             self._stands_for = {n: n.definition for n in self._order if n.definition is not None}
         many = [node for node, value in feed.items() if value.ndim > node.ndim]
         self._rows, self._counts = RowGroups(outputs, many), [len(feed[node]) for node in many]
+        self._terms = self._fuse_sums_of_products()
         self._plain: dict[Node, Array] = {}
         for node in self._order:
             if node.predecessors:
@@ -63,6 +66,29 @@ class Variations:
         self.work = sum(value.size for value in self._plain.values())
         """How many numbers one variation computes."""
         self._at_once = min(_MOST_AT_ONCE, max(1, _ELEMENTS_AT_ONCE // max(self.work, 1)))
+
+    def _fuse_sums_of_products(self) -> dict[Node, list[Node]]:
+        """The terms of each gradient's sum over rows. A row's outer product is large, and is never made."""
+        uses = Counter([*self._outputs, *self._stands_for.values()])
+        uses.update(operand for node in self._order for operand in node.predecessors)
+        terms: dict[Node, list[Node]] = {}
+        self._fused: set[Node] = set()
+        for node in self._order:
+            if node.op is row_sum and self._rows.is_summed(node):
+                terms[node], pending = [], [node.predecessors[0]]
+                for part in pending:
+                    is_sum = part.op is add and all(n.shape == part.shape for n in part.predecessors)
+                    if uses[part] == 1 and (is_sum or part.op is chain_contract):
+                        self._fused.add(part)
+                    if part in self._fused and is_sum:
+                        pending += part.predecessors
+                    else:
+                        terms[node].append(part)
+        self._order = [node for node in self._order if node not in self._fused]
+        return terms
+
+    def __contains__(self, node: Node) -> bool:
+        return node in self._plain
 
     def value(self, node: Node) -> Array:
         """The value of any node under the outputs, with nothing nudged."""
@@ -107,14 +133,31 @@ class Variations:
     ) -> Iterator[Outcome]:
         values: dict[Node, Array] = {}
         for node in self._order:
-            operands = [self._stands_for[node]] if node in self._stands_for else node.predecessors
-            if node.op is stop_gradient or all(values[n] is self._plain[n] for n in operands):
+            if node.op is stop_gradient or all(values[n] is self._plain[n] for n in self._parts(node)):
                 value = self._plain[node]
             else:
                 value = self._compute(node, values, same_branches)
             values[node] = alter(node, value)
         results = {node: self._outside(node, values[node], count) for node in self._outputs}
         return (partial(_pick, results, variation) for variation in range(count))
+
+    def _parts(self, node: Node) -> Sequence[Node]:
+        if node in self._terms:
+            return [
+                n
+                for term in self._terms[node]
+                for n in (term.predecessors if term in self._fused else [term])
+            ]
+        return [self._stands_for[node]] if node in self._stands_for else node.predecessors
+
+    def _summed(self, term: Node, over: Node, values: Mapping[Node, Array]) -> Array:
+        if term not in self._fused:
+            return np.asarray(self._outside(over, values[term], len(values[term])).sum(1)[:, None])
+        count = max(len(values[operand]) for operand in term.predecessors)
+        a, b = (self._outside(over, _finite(values[operand]), count) for operand in term.predecessors)
+        left, right, result = term.settings["subscripts"]
+        labels = ((_VARIATIONS, ROWS, *left), (_VARIATIONS, ROWS, *right), (_VARIATIONS, *result))
+        return multiply_out(a, b, labels)[:, None]
 
     def _compute(self, node: Node, values: Mapping[Node, Array], same_branches: bool = False) -> Array:
         op = node.op
@@ -125,19 +168,18 @@ class Variations:
             return values[node.predecessors[0]]
         if op is selected:
             return np.ones((1, 1, *node.shape))
-        operands = [values[operand] for operand in node.predecessors]
         if isinstance(op, RowSum):
             if not self._rows.is_summed(node):
-                return operands[0]
-            summed: Array = self._outside(RowSum.over(node), operands[0], len(operands[0])).sum(1)
-            return summed[:, None]
+                return values[node.predecessors[0]]
+            terms = self._terms.get(node, node.predecessors[:1])
+            return reduce(np.add, [self._summed(term, RowSum.over(node), values) for term in terms])
+        operands = [values[operand] for operand in node.predecessors]
         if same_branches:  # and the same indices and exponents, which must stay whole
             moving = (0,) if op is power else op.varying(node)
             operands = [values[n] if i in moving else self._plain[n] for i, n in enumerate(node.predecessors)]
         result = _apply(op, node, operands)
         if (op is chain or op is chain_contract) and np.isnan(result).any():
-            # A stand-in for the engine's masks, which keep out what a selection did not use.
-            return _apply(op, node, [np.where(np.isfinite(x), x, 0) for x in operands])
+            return _apply(op, node, [_finite(x) for x in operands])
         return result
 
     def _outside(self, like: Node, value: Array, count: int) -> Array:
@@ -146,6 +188,11 @@ class Variations:
         if group is None:
             return np.broadcast_to(value[:, 0], (count, *value.shape[2:]))
         return np.broadcast_to(value, (count, self._counts[group], *value.shape[2:]))
+
+
+def _finite(factor: Array) -> Array:
+    """A stand-in for the engine's masks, which keep out of a product what a selection did not use."""
+    return np.where(np.isfinite(factor), factor, 0)
 
 
 def _pick(results: Mapping[Node, Array], variation: int, output: Node) -> Array:

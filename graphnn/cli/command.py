@@ -104,11 +104,8 @@ def _answer(asked: argparse.Namespace) -> tuple[list[str], bool]:
     explained = [find(name, graph) for typed in asked.explain for name in typed.replace(",", " ").split()]
 
     # Before the steps get names, so that a report speaks in the user's own terms.
-    report = (
-        None
-        if asked.check is None
-        else check(y, read_claims(asked.check, graph, order) if asked.check else None, at, order)
-    )
+    claims = {} if asked.check is None else read_claims(asked.check, graph, order) or {order: {}}
+    reports = [check(y, stated or None, at, k) for k, stated in claims.items()]
     if at is None:
         sections = [derivatives(y, order)]
     else:
