@@ -65,6 +65,11 @@ class Parts:
     output_neurons: tuple[Any, ...] = ()
 
 
+NODE_FIELDS = ("input", "target", "output", "error")
+MAP_FIELDS = ("weights", "biases", "sums", "outputs")
+NEURON_FIELDS = ("input_neurons", "output_neurons")
+
+
 def apply(function: Callable[..., Any], *operands: Node) -> Node:
     """One new node for an activation or an error, whether it is built in or the user's own."""
     return as_node(function(*operands)) if _is_operation(function) else Node(function, *operands)

@@ -46,3 +46,32 @@ def assert_same_graph(original, copy):
         if hasattr(node, "value"):
             assert type(twin.value) is type(node.value)
             assert twin.value.tobytes() == node.value.tobytes()
+
+
+def every_kind_of_operation():
+    """A scalar of an input `m`, whose graph and derivatives use each primitive that takes settings."""
+    m, k = gn.Input("m", (3, 3)), gn.Input("k", dtype=int)
+    v = gn.Parameter("v", [0.5, -1.5, 2.0])
+    definite = m @ m.T + np.eye(3)
+    parts = [
+        gn.softmax(m, axis=0) * v,
+        gn.cross_entropy(m[1], k),
+        gn.logsumexp(m, axis=1, keepdims=True),
+        m[[0, 0, 2], 1:] ** 2,
+        gn.assign(v, [k, 1], m[0, :2]) ** 2,
+        np.cumsum(m, axis=0) * np.cumprod(v),
+        np.concatenate([m, v[None]]).std(axis=0, ddof=1),
+        np.pad(v, (1, 2), "reflect") * np.tile(v, 2) * np.repeat(m[0], 2),
+        np.tril(m) * np.diag(v) + np.roll(m, 1, 0) ** 2,
+        np.diff(np.sort(m[2])) ** 2 + np.prod(m[0]),
+        np.interp(m[0, 0], [-9, 0, 9], v),
+        np.einsum("ii,j->j", m, v) + np.convolve(v, m[1], "same") + np.polyval(v, m[2]),
+        np.linalg.solve(definite, v) + np.linalg.det(m) + np.linalg.cholesky(definite),
+        np.linalg.slogdet(m).logabsdet * np.linalg.slogdet(m).sign + np.linalg.norm(v, np.inf),
+        gn.cases((v < 0, -v), otherwise=gn.stop_gradient(v) * v),
+        gn.Node(lambda t: np.tanh(t) * v, m),
+    ]
+    return sum(np.sum(part) for part in parts).named("y")
+
+
+MATRICES = {"m": np.sin(np.arange(18.0) ** 2).reshape(2, 3, 3), "k": [2, 0]}
