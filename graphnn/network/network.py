@@ -193,8 +193,9 @@ class Network(Parts):
         """
         inputs = _vectors(a, self.input, self.input_neurons)
         targets = _vectors(z, self.target, self.output_neurons)
-        if self.target.size > 1 and np.shape(targets) == np.shape(inputs)[:-1]:
-            targets = _one_hot(targets, self.target.size)
+        rows = np.shape(inputs)[:-1]
+        if self.target.size > 1 and np.shape(targets) in (rows, (*rows, 1)):
+            targets = _one_hot(np.reshape(targets, rows), self.target.size)
         return {INPUT_NAME: inputs, TARGET_NAME: targets}
 
     def fit(self, a: Any, z: Any, method: str = "auto", **options: Any) -> Any:
@@ -246,6 +247,8 @@ def _vectors(given: Any, node: Node, neurons: Sequence[Hashable]) -> Any:
         values: Any = as_node(given)
     else:
         values = as_numbers(given, node.label)
+    if values.shape == (0,):
+        return values.reshape(0, node.size)
     return values[..., None] if node.size == 1 and values.ndim < 2 and values.shape != (1,) else values
 
 
