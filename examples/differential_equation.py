@@ -16,7 +16,7 @@ steepness = gn.Parameter("steepness", random.normal(0, 1.5, HIDDEN))
 centres = gn.Parameter("centres", np.linspace(0, END, HIDDEN))
 heights = gn.Parameter("heights", random.normal(0, 0.1, HIDDEN))
 
-u = np.tanh(steepness * (t - centres)) @ heights
+u = gn.tanh(steepness * (t - centres)) @ heights
 velocity, acceleration = gn.grad(u, t), gn.second(u, t)
 
 # Calling a node with a node composes, so these still train; u(t=0) would be a plain number.

@@ -20,7 +20,7 @@ memory = gn.Parameter("memory", random.normal(0, HIDDEN**-0.5, (HIDDEN, HIDDEN))
 bias = gn.Parameter("bias", np.zeros(HIDDEN))
 readout = gn.Parameter("readout", random.normal(0, 0.1, (HIDDEN, 10)))
 
-states = [gn.constant(np.zeros(HIDDEN))]
+states: list[gn.Node] = [gn.constant(np.zeros(HIDDEN))]
 for line in image:
     states.append(gn.tanh(line @ reading + states[-1] @ memory + bias))
 scores = states[-1] @ readout

@@ -21,8 +21,8 @@ slopes, intercept = gn.Parameter("slopes", np.zeros(len(names))), gn.Parameter("
 log_scale = gn.Parameter("log_scale", 0.0)
 freedom = gn.Parameter("freedom", 5.0)  # left out of the fit below, so it stays fixed
 
-residual = (z - x @ slopes - intercept) / np.exp(log_scale)
-normaliser = gammaln((freedom + 1) / 2) - gammaln(freedom / 2) - np.log(np.pi * freedom) / 2 - log_scale
+residual = (z - x @ slopes - intercept) / gn.exp(log_scale)
+normaliser = -log_scale + gammaln((freedom + 1) / 2) - gammaln(freedom / 2) - np.log(np.pi * freedom) / 2
 log_density = normaliser - (freedom + 1) / 2 * np.log1p(residual**2 / freedom)
 
 objective = gn.Objective(-log_density, {"x": features, "z": progression}, [slopes, intercept, log_scale])

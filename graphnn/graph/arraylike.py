@@ -119,7 +119,7 @@ class ArrayLike:
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise TypeError(
             "A node cannot become a NumPy array, which would drop its derivative. Call it to evaluate it; "
-            "use gn.array([...]) in place of np.array, c @ x in place of c.dot(x), gn.assign(c, index, x) in "
+            "use gn.array([...]) in place of np.array or a list, c @ x in place of c.dot(x), gn.assign(c, index, x) in "
             "place of c[index] = x, and gn.constant(c)[x] in place of c[x]."
         )
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from graphnn.graph import Constant, Node, Op, Placeholder, scalar_of
 from graphnn.ops.arithmetic import add, multiply
+from graphnn.ops.logic import maximum
 
 _DEEPEST_COMPARISON = 4
 
@@ -60,7 +61,7 @@ class Rule(NamedTuple):
 
 
 def pattern(written: Callable[..., Node], better: Callable[..., Node]) -> Rule:
-    """The rule that replaces one expression by another. Sums and products match in either order."""
+    """The rule that replaces one expression by another. Sums, products and maxima match in either order."""
     variables = [Placeholder() for _ in range(written.__code__.co_argcount)]
     root = written(*variables)
 
@@ -73,7 +74,9 @@ def pattern(written: Callable[..., Node], better: Callable[..., Node]) -> Rule:
 
 def _match_operands(wanted: Node, node: Node, lens: Lens, bound: dict[Node, Node]) -> dict[Node, Node] | None:
     orders = (
-        [node.predecessors, node.predecessors[::-1]] if node.op in (add, multiply) else [node.predecessors]
+        [node.predecessors, node.predecessors[::-1]]
+        if node.op in (add, multiply, maximum)
+        else [node.predecessors]
     )
     entered = len(lens.entered)
     for operands in orders:

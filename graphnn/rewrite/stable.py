@@ -2,40 +2,55 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
 from graphnn.graph import Node, Op
-from graphnn.ops.activations import logistic, logistic_slope, softplus
-from graphnn.ops.arithmetic import absolute, multiply, one_minus_square, power, sqrt, square
+from graphnn.ops.activations import logistic, logistic_slope, relu, softplus
+from graphnn.ops.arithmetic import absolute, divide, multiply, one_minus_square, power, sqrt, square
 from graphnn.ops.exponential import exp, log, log1p, sech_squared, tanh
-from graphnn.ops.logic import where
+from graphnn.ops.logic import maximum, where
 from graphnn.ops.norms import LENGTH, rescued_sqrt
 from graphnn.ops.trigonometric import arctan_slope, direction_cosine, hypot
 from graphnn.rewrite import softmax
 from graphnn.rewrite.patterns import Lens, Rule, pattern
 
+_ROOTS = (absolute, LENGTH, hypot, sqrt)
+
 
 def _even_power(node: Node, lens: Lens) -> Node | None:
-    """|x|² and ‖x‖² are smooth at 0, which the chain rule through the kink or the root cannot see."""
+    """|x|² and (‖x‖/a)² are smooth at 0, which the chain rule through the kink or the root cannot see."""
     base, *other = node.predecessors
     if node.op is multiply:
         exponent = 2.0 if lens.same(base, other[0]) else None
     else:
         exponent = lens.number(other[0]) if other else 2.0
-    if not exponent or exponent % 2 or (inner := lens.open(base, absolute, LENGTH, hypot, sqrt)) is None:
+    if not exponent or exponent % 2 or (inner := lens.open(base, *_ROOTS, multiply, divide)) is None:
         return None
-    x = inner.predecessors[0]
-    if inner.op is absolute:
-        return x**exponent
-    if inner.op is sqrt:
-        squared = x * where(x < 0, np.nan, 1)
-    elif inner.op is hypot:
-        squared = x**2 + inner.predecessors[1] ** 2
-    else:
-        squared = (x**2).sum(inner.settings["axes"], keepdims=inner.settings["keepdims"])
-    return squared if exponent == 2 else squared ** (exponent / 2)
+    if inner.op in _ROOTS:
+        return _raised(_squared(inner), exponent / 2)
+    for root, scale in [inner.predecessors, inner.predecessors[::-1]][: 1 + (inner.op is multiply)]:
+        if (found := lens.open(root, *_ROOTS)) is not None and not scale.shape:
+            return _raised(_squared(found, lambda x, scale=scale: inner.op(x, scale)), exponent / 2)
+    return None
+
+
+def _raised(x: Node, exponent: float) -> Node:
+    return x if exponent == 1 else x**exponent
+
+
+def _squared(root: Node, scaled: Callable[..., Node] = lambda x: x) -> Node:
+    """The square of scaled(root). Scaling comes first, as it was written, so that nothing new overflows."""
+    x = root.predecessors[0]
+    if root.op is sqrt:
+        return scaled(scaled(x * where(x < 0, np.nan, 1)))
+    if root.op is hypot:
+        return scaled(x) ** 2 + scaled(root.predecessors[1]) ** 2
+    if root.op is LENGTH:
+        return (scaled(x) ** 2).sum(root.settings["axes"], keepdims=root.settings["keepdims"])
+    return scaled(x) ** 2
 
 
 def _rules() -> list[Rule]:
@@ -54,6 +69,10 @@ def _rules() -> list[Rule]:
         pattern(lambda x: log1p(-logistic(x)), lambda x: -softplus(x)),
         pattern(lambda x: log(1 + exp(x)), softplus),
         pattern(lambda x: log1p(exp(x)), softplus),
+        # Softplus and cross-entropy as they are made safe by hand, with kinks that cancel.
+        pattern(lambda x: maximum(x, 0) + softplus(-abs(x)), softplus),
+        pattern(lambda x: relu(x) + softplus(-abs(x)), softplus),
+        pattern(lambda x, a: softplus(-abs(x)) + (maximum(x, 0) - a), lambda x, a: softplus(x) - a),
         *softmax.rules(),
         pattern(lambda x: 1 - tanh(x) ** 2, sech_squared),
         pattern(lambda x: 1 - tanh(x) * tanh(x), sech_squared),
@@ -67,6 +86,7 @@ def _rules() -> list[Rule]:
             for op in (power, square, multiply)
             for inner in (absolute, hypot, sqrt, rescued_sqrt)
         ),
+        *(Rule(op, inner, _even_power) for op in (power, square) for inner in (multiply, divide)),
     ]
 
 
