@@ -18,7 +18,7 @@ from graphnn.ops.kinds import Elementwise
 from graphnn.ops.logic import where
 from graphnn.ops.neurons import weighted_sum
 
-# An activation that flattens its sum needs larger weights, or the signal fades from layer to layer.
+# An activation that flattens its sum needs larger weights after it, or the signal fades from layer to layer.
 _GAINS: dict[int, float] = {id(logistic): 2.0, id(relu): 2**0.5, id(softplus): 2**0.5}
 
 
@@ -44,7 +44,8 @@ def layered(
     for layer, shape in shapes.items():
         function = output if layer == len(shapes) else activation
         mask = present.get(layer)
-        start = _starting_weights(random, shape, mask) * _GAINS.get(id(function), 1.0)
+        gain = _GAINS.get(id(activation), 1.0) if layer > 1 else 1.0
+        start = gain * _starting_weights(random, shape, mask)
         weights[layer] = Parameter(f"W{layer}", start, trainable=mask)
         if bias:
             biases[layer] = Parameter(f"b{layer}", np.zeros(shape[1]))

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 import graphnn
-from graphnn.graph import Array, Graph, Node, Nodes, as_node, as_numbers, compose
+from graphnn.graph import Graph, Node, Nodes, as_node, as_numbers, compose
 from graphnn.graph.compose import name_of
 from graphnn.graph.op import holds_nodes
 from graphnn.network.layered import layered, steps
@@ -241,10 +241,10 @@ def _vectors(given: Any, node: Node, neurons: Sequence[Hashable]) -> Any:
             given = given[list(neurons)]
         elif list(given.columns) == [node.name]:
             given = given[node.name]
-    if hasattr(given, "__dask_graph__"):
-        return given
-    if isinstance(given, Node) or (isinstance(given, list | tuple) and holds_nodes(given[: node.size])):
-        values: Any = as_node(given)
+    if hasattr(given, "__dask_graph__"):  # the rows stay where they are
+        values = given.to_dask_array(lengths=True) if hasattr(given, "to_dask_array") else given
+    elif isinstance(given, Node) or (isinstance(given, list | tuple) and holds_nodes(given[: node.size])):
+        values = as_node(given)
     else:
         values = as_numbers(given, node.label)
     if values.shape == (0,):
@@ -252,12 +252,13 @@ def _vectors(given: Any, node: Node, neurons: Sequence[Hashable]) -> Any:
     return values[..., None] if node.size == 1 and values.ndim < 2 and values.shape != (1,) else values
 
 
-def _one_hot(labels: Array, classes: int) -> Array:
-    rows = np.asarray(labels)[..., None] == np.arange(classes)
-    if (strays := np.flatnonzero(~rows.any(axis=-1))).size:
+def _one_hot(labels: Any, classes: int) -> Any:
+    rows = labels[..., None] == np.arange(classes)
+    if not (known := rows.any(axis=-1)).all():
+        stray = int(known.argmin())
         raise ValueError(
             f"The network has {classes} outputs, so one target for each row is a class label from 0 to "
-            f"{classes - 1}, but row {strays[0]} has {np.ravel(labels)[strays[0]]:g}. Renumber the classes, "
+            f"{classes - 1}, but row {stray} has {float(labels.ravel()[stray]):g}. Renumber the classes, "
             f"or give {classes} targets for each row."
         )
-    return np.asarray(rows, np.float64)
+    return rows.astype(np.float64)

@@ -95,6 +95,11 @@ def _embed(x: Shape, *, spans: Any, shape: Shape) -> bool:
     return trailing(x, len(spans)) == tuple(count for _, count, _ in spans)
 
 
+def _overlay(*parts: Shape, spans: Any, shape: Shape) -> bool:
+    fitting = [_embed(part, spans=own, shape=shape) for part, own in zip(parts, spans, strict=True)]
+    return all(fitting) and len(set(map(len, parts))) == 1
+
+
 def _concatenate(*parts: Shape, axis: int, starts: Shape) -> bool:
     return (
         _are_axes(parts[0], (axis,))
@@ -142,6 +147,7 @@ RULES: dict[str, Callable[..., bool]] = {
     "broadcast": _broadcast,
     "slice": _slice,
     "embed": _embed,
+    "overlay": _overlay,
     "concatenate": _concatenate,
     "gather": _gather,
     "scatter": _scatter,

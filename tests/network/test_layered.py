@@ -92,6 +92,16 @@ def test_cross_entropy_is_taken_from_the_last_sums():
     assert net.error(net.data(A[0], 2)) == pytest.approx(expected[0], rel=1e-12)
 
 
+def test_dask_data_stays_lazy():
+    frames = pytest.importorskip("dask.dataframe")
+    net, labels = network(), [2, 0, 1, 1, 0]
+    frame = frames.from_pandas(pd.DataFrame(A, columns=list("pqrs")).assign(label=labels), npartitions=2)
+    data = net.data(frame[list("pqrs")], frame["label"])
+    np.testing.assert_equal({name: lazy.compute() for name, lazy in data.items()}, net.data(A, labels))
+    with pytest.raises(ValueError, match="row 0 has 3"):
+        net.data(frame[list("pqrs")], frame["label"] + 1)
+
+
 def test_an_error_of_ones_own():
     net = network(error=lambda estimate, target: gn.error(estimate, target, power=1))
     np.testing.assert_allclose(net.error(a=A, z=Z), abs(net(A) - Z).sum(1), rtol=1e-13)

@@ -136,6 +136,8 @@ def applying(op, shapes, settings):
         ("slice", [[4]], {"spans": [[0.0, 2, 1]]}),
         ("embed", [[3]], {"spans": [[2, 3, 1]], "shape": [4]}),
         ("embed", [[2]], {"spans": [[0, 3, 1]], "shape": [4]}),
+        ("overlay", [[1], [1]], {"spans": [[[0, 1, 1]], [[4, 1, 1]]], "shape": [4]}),
+        ("overlay", [[1], [1]], {"spans": [[[0, 1, 1]]], "shape": [4]}),
         ("reshape", [[4]], {"rank": 1, "shape": [5]}),
         ("reshape", [[4]], {"rank": 2, "shape": [4]}),
         ("reshape", [[4]], {"rank": 1, "shape": [-2, -2]}),
