@@ -32,8 +32,8 @@ class Wording:
         self, derivation: Derivation, naming: Naming, digits: int, most_definitions: int | None
     ) -> None:
         self._derivation, self._naming, self._digits = derivation, naming, digits
-        self._reader = Reader(naming, digits=6)
-        self._writer = Writer(partial(naming.unused, "u"), digits=6, most=8, longest=16)
+        self._reader = Reader(naming, digits=max(digits, 6))
+        self._writer = Writer(partial(naming.unused, "u"), digits=max(digits, 6), most=8, longest=16)
         self._labels = {goal: f"({number})" for number, goal in enumerate(derivation.steps, 1)}
         self._columns = {factor: self._column(factor) for factor in derivation.factors}
         definitions = self._definitions()

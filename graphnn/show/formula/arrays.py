@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from graphnn.graph import Node, Op, Shape
-from graphnn.ops import arrange, indexing, products, reductions, rows
+from graphnn.ops import arrange, indexing, linalg, norms, products, reductions, rows
 from graphnn.show import text
 from graphnn.show.formula import textbook
 from graphnn.show.formula.algebra import ONE, ZERO, product
@@ -37,6 +37,7 @@ _SUM = Math("Σ(‹0›)", r"\sum ⦅‹0›⦆")
 _SUM_ALONG = Math("Σ(‹0›, axis=‹1›)", r"\sum_{\mathrm{axis}\ ‹1›} ⦅‹0›⦆")
 _SUM_OF_ROWS = Math("Σ_rows(‹0›)", r"\sum_{\mathrm{rows}} ⦅‹0›⦆")
 _MEAN_OF_ROWS = Math("mean_rows(‹0›)", r"\operatorname*{mean}_{\mathrm{rows}} ⦅‹0›⦆")
+_LENGTH = Math("‖‹0›‖", r"\left\|‹0›\right\|")
 _ROW_COUNT = Math("n_rows", r"n_{\mathrm{rows}}")
 
 
@@ -141,6 +142,10 @@ def _sum(node: Node, x: Term) -> Term:
     if not x.shape and node.size:
         return product([number(math.prod(before) // node.size), x], tidy=True)
     return _summed(whole(x, before), node.shape, **_axes(node))
+
+
+def _length(node: Node, x: Term) -> Term:
+    return any_operation(node, x) if _axes(node) else form(_LENGTH, wholes(node, [x]), ())
 
 
 def _contraction(node: Node, *operands: Term) -> Term:
@@ -285,6 +290,9 @@ NOTATIONS: dict[Op, Notation] = {
     reductions.summed: _sum,
     reductions.largest: lambda node, x: call("max", wholes(node, [x]), node.shape, **_axes(node)),
     textbook.onehot: lambda node, labels: call("onehot", wholes(node, [labels]), node.shape),
+    norms.LENGTH: _length,
+    textbook.length: _length,
+    linalg.solved: lambda node, *operands: call("solve", wholes(node, operands), node.shape),
     rows.total: _sum_of_rows,
     rows.row_sum: _sum_of_rows,
     rows.average: lambda node, x: form(_MEAN_OF_ROWS, [x], x.shape, Level.POWER),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 from graphnn.graph import Constant, Node
-from graphnn.ops import logic, markers, neurons, piecewise, products, rows
+from graphnn.ops import logic, markers, neurons, piecewise, products, rows, tensors
 from graphnn.ops.kinds import Elementwise
 from graphnn.show.formula import arrays, scalars
 from graphnn.show.formula.algebra import joint_shape
@@ -21,6 +21,7 @@ _WRITTEN_OUT = (
     neurons.ERROR,
     products.matmul,
     piecewise.CASES,
+    tensors.OUTER,
 )
 """The composites that are better known by their definitions than by their names."""
 

@@ -17,7 +17,7 @@ from graphnn.graph import Array, Node, Op, Shape, scalar_of, upstream
 from graphnn.graph.node import make_node
 from graphnn.graph.origin import FORWARD, engine_pass, working_for
 from graphnn.graph.walk import relink, with_definition
-from graphnn.ops import activations, arithmetic, exponential, softmax
+from graphnn.ops import activations, arithmetic, exponential, norms, softmax, statistics
 from graphnn.ops.kinds import Elementwise, Factorisation, Primitive
 from graphnn.ops.markers import derivative
 from graphnn.ops.reductions import summed, with_axes_kept
@@ -52,12 +52,25 @@ _softmax = Factorisation(
     lambda x, axes: x,
     lambda tangents, x, p, axes: p * (tangents[0] - _sum_kept(p * tangents[0], axes)),
 )
-_logsumexp = Factorisation(
-    "logsumexp",
-    _logsumexp_value,
-    lambda x, axes: tuple(size for axis, size in enumerate(x, -len(x)) if axis not in axes),
-    lambda tangents, x, result, axes: summed(_softmax(x, axes=axes) * tangents[0], axes=axes),
-)
+
+
+def _reduction(
+    op: Op, value: Callable[..., Any], slope: Callable[[Node, Node, Shape], Node]
+) -> Factorisation:
+    """`slope(x, result, axes)` gets the result with its axes kept."""
+
+    def tangent(tangents: Sequence[Node], x: Node, result: Node, axes: Shape) -> Node:
+        return summed(slope(x, with_axes_kept(result, x, axes), axes) * tangents[0], axes=axes)
+
+    def shape(x: Shape, axes: Shape) -> Shape:
+        return tuple(size for axis, size in enumerate(x, -len(x)) if axis not in axes)
+
+    return Factorisation(op.name, value, shape, tangent, symbol=op.symbol)
+
+
+_logsumexp = _reduction(softmax.logsumexp, _logsumexp_value, lambda x, _, axes: _softmax(x, axes=axes))
+_prod = _reduction(statistics.PROD, lambda x, axes: x.prod(axes), lambda x, result, _: result / x)
+length = _reduction(norms.LENGTH, lambda x, axes: np.sqrt((x * x).sum(axes)), lambda x, result, _: x / result)
 onehot = Primitive(
     "onehot", lambda labels, size: labels[..., None] == np.arange(size), lambda labels, size: (*labels, size)
 )
@@ -80,6 +93,8 @@ _STAND_INS: dict[Op, Op] = {
     exponential.tanh: _tanh,
     arithmetic.power: power,
     softmax.softmax: _softmax,
+    statistics.PROD: _prod,
+    norms.LENGTH: length,
 }
 _DEFINITIONS: dict[Op, Callable[..., Node]] = {
     softmax.logsumexp: _logsumexp_of,
