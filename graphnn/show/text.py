@@ -142,8 +142,7 @@ def name_parts(typed: str) -> tuple[str, str] | None:
         return None
     stem = _GREEK.get(parts["stem"], parts["stem"]) + _ACCENTS.get(parts["accent"], "") + parts["primes"]
     index = parts["word"] or parts["index"] or unicodedata.normalize("NFKC", parts["low"] or "")
-    is_word = sum(map(str.isalpha, stem)) > 1
-    if is_word and not index.isdigit() and index:  # learning_rate is two words, not a word with an index
+    if index and not index.isdigit() and not is_letter(stem):  # learning_rate is two words, not a word with an index
         return None
     return unicodedata.normalize("NFC", stem), index.replace("_", ",")
 
@@ -184,25 +183,30 @@ def latex_name(typed: str) -> str:
 
 
 def _latex_letter(stem: str) -> str:
-    letter, *marks = list(unicodedata.normalize("NFD", stem))
-    commands = [command for command, mark in _ACCENTS.items() if [mark] == marks]
-    if (marks and not commands) or not (letter.isascii() or letter in _COMMANDS):
-        return latex_words(stem)
-    written = _COMMANDS.get(letter, letter).strip()
-    return f"\\{commands[0]}{{{written}}}" if commands else written
+    """A letter is set in italics, and a word upright."""
+    return _latex_character(stem).replace(" ", "") if is_letter(stem) else latex_words(stem)
+
+
+def is_letter(stem: str) -> bool:
+    """Whether the stem of a name is one letter, apart from accents and primes."""
+    return sum(map(str.isalpha, stem)) == 1 and not any(map(str.isnumeric, stem))
 
 
 def latex_words(words: str) -> str:
     """Any text, upright and as typed, for math mode."""
-    return rf"\mathrm{{{''.join(map(_latex_character, printable(words)))}}}"
+    characters = re.findall(".[\u0302-\u0304]?", printable(words))
+    return rf"\mathrm{{{''.join(map(_latex_character, characters))}}}"
 
 
 def _latex_character(character: str) -> str:
+    """One character, which may carry an accent."""
+    letter, *marks = list(unicodedata.normalize("NFD", character))
+    accents = [command for command, mark in _ACCENTS.items() if [mark] == marks]
+    if accents:
+        return f"\\{accents[0]}{{{_latex_character(letter)}}}"
     if character in _COMMANDS or character.isascii():
         return _COMMANDS.get(character, character)
-    kind, _, code = unicodedata.decomposition(character).partition(" ")
+    kind, _, code = unicodedata.decomposition(character[0]).partition(" ")
     if kind in ("<sub>", "<super>") and " " not in code:
         return f"{{}}{'_' if kind == '<sub>' else '^'}{{{_latex_character(chr(int(code, 16)))}}}"
-    if kind.startswith("00") and chr(int(code, 16)) in _ACCENTS.values():
-        return _latex_letter(character)
     return rf"\text{{{character}}}"

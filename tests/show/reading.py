@@ -8,7 +8,7 @@ import scipy.special
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _LOWERED = str.maketrans("₀₁₂₃₄₅₆₇₈₉ₓ", "0123456789,")
 _TOKEN = re.compile(
-    r"\s*(\d+\.?\d*(?:e−?\d+)?|[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+|[𝟎𝟏𝐞][₀-₉ₓ]+(?:,[₀-₉]+)*|\|\^otherwise|\|\^|\.\.\.|\w+=(?! )"
+    r"\s*([0-9]+\.?[0-9]*(?:e−?[0-9]+)?|[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+|[𝟎𝟏𝐞][₀-₉ₓ]+(?:,[₀-₉]+)*|\|\^otherwise|\|\^|\.\.\.|\w+=(?! )"
     r"|[a-zA-Zα-ωΣΠẑ][a-zA-Z_0-9₀-₉]*|\S)"
 )
 _RELATIONS = {"<": np.less, "≤": np.less_equal, ">": np.greater, "≥": np.greater_equal}
@@ -45,7 +45,9 @@ FUNCTIONS = {
     "transpose": lambda x, axes: np.transpose(x, _whole(axes)),
     "concatenate": lambda *parts, axis=0: np.concatenate(parts, axis),
     "stack": lambda *parts, axis: np.stack(parts, axis),
-    "scatter": lambda x, indices, size: np.bincount(indices.astype(int), np.broadcast_to(x, indices.shape), int(size)),
+    "scatter": lambda x, indices, size: np.bincount(
+        indices.astype(int), np.broadcast_to(x, indices.shape), int(size)
+    ),
     "place": _place,
     "einsum": _einsum,
 }
@@ -181,6 +183,9 @@ class _Parser:
             return self.subscripts.pop(0)
         if token[0] in "𝟎𝟏":
             return np.full(_whole(tuple(token[1:].translate(_LOWERED).split(","))), float(token[0] == "𝟏"))
+        if token[0] == "𝐞":  # the arrays that tests index have axes of length 3
+            index = _whole(tuple(token[1:].translate(_LOWERED).split(",")))
+            return _place(1, index, (3,) * len(index))
         if token[0] in "0123456789":
             return np.float64(token.replace("−", "-"))
         if token in FUNCTIONS and self.accept("("):

@@ -170,14 +170,19 @@ def test_brackets_and_signs_in_random_arithmetic(seed):
 
     def grown(depth):
         if not depth:
-            return [x, y, z, x + 2][rng.integers(4)]
+            return [x, y, z, x + 2][rng.integers(4)] * (1 if rng.random() < 0.3 else rng.uniform(-2, 2))
         left, right = grown(depth - 1), grown(rng.integers(depth))
-        return rng.choice(ARITHMETIC)(left, right + 0.5 if right is left else right)
+        return rng.choice(ARITHMETIC)(left, right)
 
     node, feed = grown(4) + x / 7, {x: 0.7, y: 1.3, z: -0.4}
     for printed in (node, gn.grad(node, x)):
         assert_reads_back(printed, feed)
         assert_reads_back(printed, feed, lambda *args, **options: latex_as_text(gn.latex(*args, **options)))
+
+
+def test_a_gradient_through_many_elements_reads_back():
+    total = sum(M[i, j] * (i + j) * M[j, i] for i in range(3) for j in range(3)) + (M[1:] ** 2).sum()
+    assert_reads_back(gn.grad(total, M), {M: np.arange(9.0).reshape(3, 3)})
 
 
 def test_every_array_function_prints_and_its_textbook_gradient_is_the_engines():

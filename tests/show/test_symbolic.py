@@ -37,7 +37,7 @@ def test_sympy_agrees_with_a_derivative():
 
 
 def test_every_elementwise_operation():
-    internal = {*(op for op in vars(bits).values() if isinstance(op, gn.Elementwise))}
+    internal = {*(op for op in vars(bits).values() if isinstance(op, gn.Elementwise)), OPERATIONS["selected"]}
     for op in OPERATIONS.values():
         if isinstance(op, gn.Elementwise) and op not in internal:
             inputs = [gn.Input(f"x{number}") for number in range(op.arity)]

@@ -20,7 +20,7 @@ class Naming(Names):
     """Unnamed nodes become y, a neuron's s and o, or v₁, v₂, … in the order in which they were made."""
 
     def __init__(self, graph: Graph, neurons: Sequence[Neuron], stops: Iterable[Node], words: bool) -> None:
-        super().__init__(text.name(node.name) for node in graph.nodes if node.name)
+        super().__init__(graph.nodes)
         self.y = graph.outputs[0]
         self._words = words or any(letter in graph for letter in "ABC")
         self._numbers = {neuron: str(n) if len(neurons) > 1 else "" for n, neuron in enumerate(neurons, 1)}
@@ -83,7 +83,9 @@ class Naming(Names):
         letter, index = text.name_parts(name.text) or ("", "")
         if letter in ("o", "s") and index:
             return Math.name(f"{role}_{index}").then(_index(place))
-        return Math(stem.text + text.subscript(name.text), f"{stem.latex}_{{{name.latex}}}").then(_index(place))
+        return Math(stem.text + text.subscript(name.text), f"{stem.latex}_{{{name.latex}}}").then(
+            _index(place)
+        )
 
     def _weighed(self, neuron: Neuron, top: Place, weight: Node) -> int | None:
         """Which term of the neuron's sum has this weight."""

@@ -8,11 +8,11 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from graphnn.graph import Node, Op
+from graphnn.graph import Node, Op, upstream
 from graphnn.graph.compose import name_of
 from graphnn.show import text
 from graphnn.show.formula.reader import Names, Reader
-from graphnn.show.formula.scalars import as_condition, function_name
+from graphnn.show.formula.scalars import function_name
 from graphnn.show.formula.terms import Math
 from graphnn.show.formula.textbook import by_the_book
 from graphnn.show.formula.writer import Writer, bracketed
@@ -100,7 +100,7 @@ def brief(node: Node, labels: Mapping[Node, str] | None = None, length: int = 60
     line = f"{text.printable(node.op.symbol)}(…)"
     most = min(2 * length, 200)
     while most:
-        term = as_condition(reader.term(node, most=most))
+        term = reader.whole_formula(node, most)
         if term.size <= min(2 * length, 120):
             line = writer.inline(term).text
             if len(line) <= length:
@@ -109,21 +109,21 @@ def brief(node: Node, labels: Mapping[Node, str] | None = None, length: int = 60
     return line if len(line) <= length else line[: max(length - 1, 0)] + "…"[:length]
 
 
-def check_options(digits: int, limit: int | None) -> None:
+def _check_options(digits: int, limit: int | None) -> None:
     if operator.index(digits) < 1 or (limit is not None and operator.index(limit) < 1):
         raise ValueError(f"digits and limit are at least 1, but got digits={digits!r} and limit={limit!r}.")
 
 
 def _lines(thing: Any, define: bool, digits: int, limit: int | None) -> list[Math]:
     """The formula, and then its definitions."""
-    check_options(digits, limit)
+    _check_options(digits, limit)
     if not isinstance(thing, Node):
         return [_composed(thing)]
     root, _ = by_the_book(thing)
-    names = Names()
+    names = Names(upstream([root]))
     reader = Reader(names, digits)
     writer = Writer(partial(names.unused, "u"), digits, limit)
-    main = writer.write(as_condition(reader.term(root)))
+    main = writer.write(reader.whole_formula(root))
 
     def named_nodes() -> Iterator[tuple[Math, Math]]:
         for node in names.in_order:  # the list grows as definitions bring in more names

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import string
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from graphnn.graph import Node, Op, Shape
 from graphnn.ops import arrange, indexing, linalg, norms, products, reductions, rows
 from graphnn.show import text
 from graphnn.show.formula import textbook
-from graphnn.show.formula.algebra import ONE, ZERO, product
+from graphnn.show.formula.algebra import ONE, ZERO, added, product
 from graphnn.show.formula.scalars import IDENTITY, Notation, by_symbol, call
 from graphnn.show.formula.terms import (
     Kind,
@@ -208,9 +209,13 @@ def _sliced(node: Node, x: Term) -> Term:
     return indexed(whole(x, before), _spans(node.settings["spans"], before), node.shape) if x.shape else x
 
 
-def _embedded(node: Node, x: Term) -> Term:
-    spans = node.settings["spans"]
-    if node.predecessors[0].size == 1 and len(spans) == node.ndim:
+def _overlaid(node: Node, *parts: Term) -> Term:
+    return added(list(map(partial(_placed, node), parts, node.settings["spans"])), tidy=True)
+
+
+def _placed(node: Node, x: Term, spans: arrange.Spans) -> Term:
+    """Zeros with x written into a slice of them; one element is a multiple of a basis vector."""
+    if len(spans) == node.ndim and all(count == 1 for _, count, _ in spans):
         at = ",".join(str(start) for start, _, _ in spans)
         unit = atom(Math(f"𝐞{text.subscript(at)}", rf"\mathbf{{e}}_{{{at}}}"), node.shape)
         return product([x, unit], tidy=True)
@@ -226,7 +231,8 @@ def _gather(node: Node, x: Term, indices: Term) -> Term:
 def _scatter(node: Node, x: Term, indices: Term) -> Term:
     if node.ndim == 1 and node.predecessors[1].size == node.predecessors[0].size == 1:
         return product([x, call("onehot", [indices], node.shape)], tidy=True)
-    return call("scatter", [x, whole(indices, node.predecessors[1].shape)], node.shape)
+    parts = [x, whole(indices, node.predecessors[1].shape)]
+    return call("scatter", parts, node.shape, size=node.settings["size"])
 
 
 def _stack(node: Node, *parts: Term) -> Term:
@@ -260,7 +266,9 @@ def array_constant(node: Node, digits: int) -> Term:
 
 def any_operation(node: Node, *operands: Term) -> Term:
     """An operation with no notation of its own, from its symbol, operands and settings."""
-    settings = {key: value for key, value in node.settings.items() if value is not None}
+    settings = {
+        key: value for key, value in node.settings.items() if value is not None and value is not False
+    }
     if node.predecessors and _are_axes(settings.get("axes"), node.predecessors[0].ndim):
         del settings["axes"]
         settings |= _axes(node)
@@ -278,7 +286,8 @@ NOTATIONS: dict[Op, Notation] = {
     arrange.stretched: lambda node, x: x,
     arrange.transposed: _transpose,
     arrange.sliced: _sliced,
-    arrange.embedded: _embedded,
+    arrange.embedded: lambda node, x: _placed(node, x, node.settings["spans"]),
+    arrange.overlaid: _overlaid,
     arrange.joined: _concatenate,
     indexing.index: _index,
     indexing.position: lambda node, index, size: index,

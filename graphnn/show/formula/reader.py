@@ -10,6 +10,7 @@ from itertools import islice
 from graphnn.graph import Constant, Node
 from graphnn.ops import logic, markers, neurons, piecewise, products, rows, tensors
 from graphnn.ops.kinds import Elementwise
+from graphnn.show import text
 from graphnn.show.formula import arrays, scalars
 from graphnn.show.formula.algebra import joint_shape
 from graphnn.show.formula.terms import Level, Math, Term, cores_and_uses, number, parts_first, shared, symbol
@@ -32,8 +33,8 @@ _READS_AS_ARITHMETIC = re.compile(r"^[\d.]|[-−+*/^·⊙=<>|, ](?![^\[({]*[\])}
 class Names:
     """Gives each node its written name. Two nodes never get the same one."""
 
-    def __init__(self, reserved: Iterable[str] = ()) -> None:
-        self._reserved = set(reserved)
+    def __init__(self, graph: Iterable[Node] = ()) -> None:
+        self._reserved = {text.name(node.name) for node in graph if node.name}
         self.of: dict[Node, Math] = {}
         self.in_order: list[Node] = []
         self._holders: Counter[str] = Counter()
@@ -106,6 +107,11 @@ class Reader:
         if single := _used_once(terms[root], [terms[node] for node in repeated]):
             terms = self._terms(order, parts, {n for n in repeated if terms[n].core not in single}, start)
         return terms[root] if root.size == 1 else _with_all_elements(terms[root], root)
+
+    def whole_formula(self, root: Node, most: int | None = None) -> Term:
+        """`term` for a line of its own, where a condition needs no brackets."""
+        term = self.term(root, most=most)
+        return scalars.as_condition(term) if root.dtype is bool else term
 
     def _terms(
         self, order: list[Node], parts: dict[Node, Sequence[Node]], repeated: set[Node], start: Node | None

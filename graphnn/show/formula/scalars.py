@@ -42,7 +42,7 @@ def is_derived(node: Node) -> bool:
 def function_name(typed: str) -> Math:
     """The name of a function: a letter is written as any name is, and a word stays as typed (log10)."""
     parts = text.name_parts(typed)
-    return Math.name(typed) if parts and len(parts[0].rstrip("′″")) == 1 else Math.words(typed)
+    return Math.name(typed) if parts and text.is_letter(parts[0]) else Math.words(typed)
 
 
 def call(name: str, arguments: Sequence[Term], shape: Shape, /, **settings: Any) -> Term:
@@ -146,7 +146,8 @@ NOTATIONS: dict[Op, Notation] = {
     textbook.power: _power,
     textbook.spread: lambda node, o: product([o, difference(ONE, o)], tidy=True),
     arithmetic.square: lambda node, x: power(x, number(2)),
-    arithmetic.sqrt: _enclosed("√‹0:ATOM›", r"\sqrt{‹0›}", Level.POWER),
+    **dict.fromkeys((arithmetic.sqrt, textbook.sqrt), _enclosed("√‹0:ATOM›", r"\sqrt{‹0›}", Level.POWER)),
+    arithmetic.cbrt: _enclosed("∛‹0:ATOM›", r"\sqrt[3]{‹0›}", Level.POWER),
     arithmetic.absolute: _enclosed("|‹0›|", r"\left|‹0›\right|"),
     arithmetic.floor: _enclosed("⌊‹0›⌋", r"\left\lfloor ‹0› \right\rfloor"),
     arithmetic.ceil: _enclosed("⌈‹0›⌉", r"\left\lceil ‹0› \right\rceil"),

@@ -8,6 +8,7 @@ written, its graph is copied with plain stand-ins for a few operations, and diff
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ spread = Elementwise("spread", lambda o: o * (1 - o), lambda o, result: (1 - 2 *
 _logistic = _plain(activations.logistic, lambda x, result: (spread(result),))
 _softplus = _plain(activations.softplus, lambda x, result: (_logistic(x),))
 _tanh = _plain(exponential.tanh, lambda x, result: (1 - result**2,))
+sqrt = _plain(arithmetic.sqrt, lambda x, result: (1 / (2 * result),))
 power: Elementwise = _plain(arithmetic.power, lambda x, y, result: (y * power(x, y - 1), result * np.log(x)))
 
 
@@ -76,14 +78,14 @@ onehot = Primitive(
 )
 
 
-def _logsumexp_of(x: Node, axes: Shape, keepdims: bool = False) -> Node:
-    reduced = _logsumexp(x, axes=axes)
+def _reduced(op: Op, x: Node, axes: Shape, keepdims: bool = False) -> Node:
+    reduced = op(x, axes=axes)
     return with_axes_kept(reduced, x, axes) if keepdims else reduced
 
 
 def _cross_entropy(logits: Node, target: Node) -> Node:
     if target.shape == logits.shape:
-        return (target * (_logsumexp_of(logits, (-1,), keepdims=True) - logits)).sum()
+        return (target * (_reduced(_logsumexp, logits, (-1,), keepdims=True) - logits)).sum()
     return _logsumexp(logits, axes=(-1,)).sum() - (onehot(target, size=logits.shape[-1]) * logits).sum()
 
 
@@ -92,13 +94,14 @@ _STAND_INS: dict[Op, Op] = {
     activations.softplus: _softplus,
     exponential.tanh: _tanh,
     arithmetic.power: power,
+    arithmetic.sqrt: sqrt,
     softmax.softmax: _softmax,
     statistics.PROD: _prod,
-    norms.LENGTH: length,
 }
 _DEFINITIONS: dict[Op, Callable[..., Node]] = {
-    softmax.logsumexp: _logsumexp_of,
-    softmax.log_softmax: lambda x, axes: x - _logsumexp_of(x, axes, keepdims=True),
+    norms.LENGTH: partial(_reduced, length),
+    softmax.logsumexp: partial(_reduced, _logsumexp),
+    softmax.log_softmax: lambda x, axes: x - _reduced(_logsumexp, x, axes, keepdims=True),
     softmax.cross_entropy: _cross_entropy,
 }
 

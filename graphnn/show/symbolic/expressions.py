@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from graphnn.graph import Constant, Input, Node, Parameter
+from graphnn.graph import Constant, Input, Node, Parameter, as_node
 from graphnn.ops import indexing, linalg, logic, markers, reductions
 from graphnn.ops.kinds import Elementwise, Linear
 from graphnn.ops.products import Contraction
 from graphnn.ops.rows import RowSum
+from graphnn.show.formula.reader import stand_in
 from graphnn.show.formula.terms import parts_first
 from graphnn.show.formula.textbook import textbook_copies
 from graphnn.show.symbolic.functions import BUILT_IN, functions, load_sympy
@@ -58,14 +59,16 @@ class _Converter:
     def __init__(self, sympy: Any, real: bool) -> None:
         self.sympy, self._assumptions = sympy, {"real": True} if real else {}
         self._holders: dict[str, Node] = {}
-        self._parts: dict[Node, Sequence[Node]] = {}
+        self._equal: dict[Node, Node] = {}
 
     def convert(self, root: Node) -> Any:
         arrays: dict[Node, Any] = {}
         for node in parts_first(root, self._find_parts):
-            operands = [arrays[part] for part in self._parts[node]]
-            same = operands[0] if _is_passed_on(node) else self._array(node, operands)
-            arrays[node] = np.broadcast_to(np.asarray(same, object), node.shape)
+            if node in self._equal:
+                array = arrays[self._equal[node]]
+            else:
+                array = self._array(node, [arrays[operand] for operand in node.predecessors])
+            arrays[node] = np.broadcast_to(np.asarray(array, object), node.shape)
         return arrays[root]
 
     def _find_parts(self, node: Node) -> Sequence[Node]:
@@ -79,15 +82,10 @@ class _Converter:
                 f"{node.label} has {node.size:,} elements, and the limit for SymPy is {LARGEST_ARRAY:,}. "
                 "Convert a smaller model, or use gn.formula, which writes arrays whole."
             )
-        parts: Sequence[Node] = node.predecessors
-        if node.definition is not None:
-            parts = [node.definition]
-        elif isinstance(node.op, markers.Marker):
-            parts = parts[:1]
-        elif lowered := _lowered(node):
-            parts = [lowered(*parts)]
-        self._parts[node] = parts
-        return parts
+        same = _equal_node(node)
+        if same is not None:
+            self._equal[node] = same
+        return node.predecessors if same is None else [same]
 
     def _array(self, node: Node, operands: list[Any]) -> Any:
         op = node.op
@@ -157,9 +155,9 @@ class _Converter:
         zeros = [np.zeros((1, *operand.shape)) for operand in operands]
         for position, operand in enumerate(operands):
             for index in np.ndindex(operand.shape):
-                zeros[position][0][index] = 1
+                zeros[position][0, *index] = 1
                 effect = op.evaluate(node, zeros).flatten()
-                zeros[position][0][index] = 0
+                zeros[position][0, *index] = 0
                 for place in np.flatnonzero(effect):
                     terms[place].append(self._number(effect[place]) * operand[index])
         return np.array([self.sympy.Add(*parts) for parts in terms], object).reshape(node.shape)
@@ -193,14 +191,17 @@ class _Converter:
         )
 
 
-def _lowered(node: Node) -> Callable[..., Node] | None:
-    """The simpler form of an elementwise operation that SymPy does not know, if it has one."""
-    is_known = node.op is indexing.position or (node.op in BUILT_IN and node.op.name in functions())
-    return node.op.lowered if isinstance(node.op, Elementwise) and not is_known else None
-
-
-def _is_passed_on(node: Node) -> bool:
-    return node.definition is not None or isinstance(node.op, markers.Marker) or _lowered(node) is not None
+def _equal_node(node: Node) -> Node | None:
+    """A simpler node with the same value, for one that SymPy has no word for."""
+    op = node.op
+    if node.definition is not None:
+        return node.definition
+    if op is markers.stop_gradient:
+        return node.predecessors[0]
+    is_known = op is indexing.position or (op in BUILT_IN and op.name in functions())
+    if isinstance(op, Elementwise) and op.lowered and not is_known:
+        return as_node(op.lowered(*node.predecessors))
+    return stand_in(node)
 
 
 def _each(function: Callable[..., Any], *arrays: Any) -> Any:

@@ -63,7 +63,10 @@ def load_sympy() -> Any:
 @cache
 def operations() -> dict[type, Elementwise]:
     """The operation for each of SymPy's classes that has one."""
-    return {getattr(load_sympy(), theirs): _OPERATIONS[ours] for ours, theirs in _SYMPY_NAMES.items()}
+    sp = load_sympy()
+    return {getattr(sp, theirs): _OPERATIONS[ours] for ours, theirs in _SYMPY_NAMES.items()} | {
+        sp.ITE: logic.where
+    }
 
 
 @cache
@@ -96,7 +99,6 @@ def functions() -> dict[str, Callable[..., Any]]:
         "isnan": lambda x: sp.false,
         "isinf": lambda x: sp.false,
         "isfinite": lambda x: sp.true,
-        "selected": lambda x: sp.true,
         "exp2": lambda x: 2**x,
         "expm1": lambda x: sp.exp(x) - 1,
         "log1p": lambda x: sp.log(1 + x),

@@ -98,12 +98,12 @@ class _Builder:
 
     def _node(self, expression: Any, operands: list[Node]) -> Node:
         sympy, kind = self._sympy, type(expression)
+        if isinstance(expression, sympy.Indexed):
+            return self._element(expression, operands)
         if expression.is_Symbol:
             return self._symbol(expression, ())
         if expression.is_Atom:
             return self._constant(expression)
-        if isinstance(expression, sympy.Indexed):
-            return self._element(expression, operands)
         if isinstance(expression, sympy.Piecewise):
             pairs = list(zip(operands[::2], operands[1::2], strict=True))
             otherwise = pairs.pop()[1] if expression.args[-1].cond is sympy.true else np.nan
@@ -116,7 +116,7 @@ class _Builder:
             return _power(*operands)
         if kind in operations():
             op = operations()[kind]
-            return op.link(*operands) if len(operands) <= 2 else reduce(op.link, operands)
+            return op.link(*operands) if len(operands) == op.arity else reduce(op.link, operands)
         if kind is sympy.KroneckerDelta:
             return operands[0] == operands[1]
         if kind.__name__ in _RECIPROCALS and kind is getattr(sympy, kind.__name__):
