@@ -35,7 +35,7 @@ _COMMANDS = {
             r"(\S)(\S+)",
             r"\backslash ~sim ^wedge ∂partial ∇nabla ∞infty →to ←leftarrow ∘circ ·cdot ×times ≤le ≥ge ≠ne "
             r"∧wedge ∨vee ⊻veebar ¬neg ⊕oplus ⊗otimes ⊙odot √surd …ldots ‖| ℓell µmu ϵepsilon ϕphi "
-            r"ϑvartheta ςvarsigma ±pm ≜triangleq ⟨langle ⟩rangle",
+            r"ϑvartheta ςvarsigma ±pm ≜triangleq ⟨langle ⟩rangle ‹langle ›rangle «ll »gg",
         )
     },
     **dict.fromkeys("'′", r"{}^{\prime}"),
@@ -142,7 +142,9 @@ def name_parts(typed: str) -> tuple[str, str] | None:
         return None
     stem = _GREEK.get(parts["stem"], parts["stem"]) + _ACCENTS.get(parts["accent"], "") + parts["primes"]
     index = parts["word"] or parts["index"] or unicodedata.normalize("NFKC", parts["low"] or "")
-    if index and not index.isdigit() and not is_letter(stem):  # learning_rate is two words, not a word with an index
+    if (
+        index and not index.isdigit() and not is_letter(stem)
+    ):  # learning_rate is two words, not a word with an index
         return None
     return unicodedata.normalize("NFC", stem), index.replace("_", ",")
 
@@ -179,7 +181,8 @@ def latex_name(typed: str) -> str:
     bare = stem.rstrip("′″")
     primes = "'" * (stem.count("′") + 2 * stem.count("″"))
     lowered = index if re.fullmatch(r"[0-9,]+|[a-zA-Z][0-9]*|[i-n,]+|", index) else latex_words(index)
-    return _latex_letter(bare) + primes + (f"_{{{lowered}}}" if index else "")
+    letter = f"{{{_latex_letter(bare)}{primes}}}" if primes else _latex_letter(bare)
+    return letter + (f"_{{{lowered}}}" if index else "")
 
 
 def _latex_letter(stem: str) -> str:

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import graphnn as gn
 from graphnn.show import text
+from tests.ops.cases import CASES
 from tests.random_graphs import RandomProgram
 from tests.show.reading import read
 
@@ -109,7 +110,7 @@ def assert_sound(explanation, graph, feed):
             columns = block.columns[term.is_cross :]
             for factor, column in zip(term.factors, columns, strict=True):
                 assert column.number.text == text.number(factor.value, 17)
-                if factor.hop:
+                if column.formula and not factor.goal:
                     found = read(column.formula.text + definitions, values)
                     assert_allclose(found, factor.value, atol=1e-12, err_msg=column.formula.text)
             assert_allclose(term.value, (1 + term.is_cross) * math.prod(f.value for f in term.factors))
@@ -153,6 +154,20 @@ def test_networks(net, order):
     explanation = gn.explain(net, wrt, feed, order, digits=17, steps=None, terms=None)
     assert_allclose(explanation.value, (gn.grad, gn.second)[order - 1](net, wrt)(feed))
     assert_sound(explanation, gn.Graph(net.error), feed)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_through_every_kind_of_array_function(order):
+    rng = np.random.default_rng(order)
+    for case in CASES[order::2]:
+        inputs = [gn.Input(f"x{number}", shape) for number, shape in enumerate(case.shapes)]
+        feed = {node: rng.uniform(0.1, 0.9, node.shape) for node in inputs}
+        y, wrt = np.sin(np.sum(case.function(*inputs))), max(inputs, key=lambda node: node.size)
+        if wrt in gn.Graph(y) and wrt.size:
+            wrt = wrt[(-1,) * wrt.ndim]
+            explanation = gn.explain(y, wrt, feed, order, terms=None if order == 1 else 4)
+            truth = (gn.grad, gn.second)[order - 1](y, wrt)(feed)
+            assert_allclose(explanation.value, truth, atol=1e-12, err_msg=case.text)
 
 
 def test_a_weight_that_is_used_at_every_time_step():

@@ -20,7 +20,7 @@ from graphnn.show.neurons import find_neurons
 
 __all__ = ["Explanation", "explain"]
 
-_NODES_FOR_ALL_STEPS = 20_000
+_NODES_FOR_ALL_STEPS = 2_000
 """Each second-order step differentiates the whole graph several times, so large graphs get fewer."""
 
 
@@ -105,15 +105,16 @@ def explain(
     graph = Graph(error_node(y))
     goal = Goal(_element(graph, wrt), order)
     feed = read_feed(graph, [at], {})
+    most_definitions = None if steps is None else 8 + 3 * steps
     if order == 2 and steps is not None:
-        steps = min(steps, max(1, steps * _NODES_FOR_ALL_STEPS // (8 * len(graph))))
+        steps = min(steps, max(1, steps * _NODES_FOR_ALL_STEPS // len(graph)))
 
     neurons = find_neurons(graph)
     outputs = {neuron.output for neuron in neurons}
     derivation = Derivation(Routes(graph, neurons, terms), goal, steps, outputs)
     places = [derivation.y, goal.place, *(p for f in derivation.factors for p in (f.top, *f.bottom))]
     naming = Naming(graph, neurons, [place.node for place in places], words)
-    wording = Wording(derivation, naming, digits, None if steps is None else 8 + 3 * steps)
+    wording = Wording(derivation, naming, digits, most_definitions)
     values = derivation.evaluate(feed, wording.nodes) if at is not None or not graph.inputs else []
     return Explanation(derivation, wording.page(dict(zip(wording.nodes, values, strict=False))))
 

@@ -144,14 +144,13 @@ def _equation_latex(equation: Equation) -> Iterator[str]:
 
 
 def as_latex(page: Page) -> str:
-    rows: list[str] = []
-    for equation in page.equations:
-        for row in _equation_latex(equation):
-            rows += [row, "{}"]
-    if page.definitions:
-        rows += [r"\text{where}", *(rf"\quad {definition.latex}" for definition in page.definitions)]
-    rows += [text.latex_words(line) for line in _wrapped(page.notes)]
-    return "\\begin{array}{l}\n" + " \\\\\n".join(rows) + "\n\\end{array}"
+    rows = [rf"{row} \\ \\" for equation in page.equations for row in _equation_latex(equation)]
+    lines = [rf"\quad \displaystyle {definition.latex}" for definition in page.definitions]
+    rows += [r"\text{where} \\"] * bool(lines) + [
+        rf"{line} \\[{2 if 'frac' in line else 0.5}ex]" for line in lines
+    ]
+    rows += [rf"{text.latex_words(line)} \\" for line in _wrapped(page.notes)]
+    return "\n".join([r"\begin{array}{l}", *rows, r"\end{array}"])
 
 
 def _wrapped(notes: Sequence[str]) -> list[str]:

@@ -18,6 +18,7 @@ from graphnn.show.formula import DEFINED_AS
 from graphnn.show.formula.algebra import power
 from graphnn.show.formula.reader import Reader
 from graphnn.show.formula.terms import Math, number
+from graphnn.show.formula.textbook import by_the_book
 from graphnn.show.formula.writer import MINUS, PLUS, TIMES, Writer, bracketed
 
 _TWO = Math("2", "2")
@@ -56,9 +57,20 @@ class Wording:
             )
             term = self._reader.term(Constant(0) if node is None else node, opened=False, most=_MOST_NODES)
             formula = self._writer.write(power(term, number(factor.power)))
+        else:
+            formula = self._mixed(factor)
         if factor.power == 2:
             symbol, letter = bracketed(symbol).then(SQUARED), letter and letter.then(SQUARED)
         return Column(symbol, letter, formula)
+
+    def _mixed(self, factor: Factor) -> Math | None:
+        """A mixed derivative may span the whole graph, so it gets a formula only where that is short."""
+        if factor.node is None or any(place.index for place in factor.bottom):
+            return None
+        node, originals = by_the_book(factor.node, most=_MOST_NODES)
+        reader = Reader(lambda copy: self._naming(originals.get(copy, copy)), digits=max(self._digits, 6))
+        term = reader.term(node, most=_MOST_NODES)
+        return self._writer.write(term) if term.size <= 30 else None
 
     def _definitions(self) -> Iterator[tuple[Node | None, Math]]:
         """The nodes that the steps mention; and then, for as long as they come up, those that users did not name."""

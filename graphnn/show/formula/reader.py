@@ -13,7 +13,17 @@ from graphnn.ops.kinds import Elementwise
 from graphnn.show import text
 from graphnn.show.formula import arrays, scalars
 from graphnn.show.formula.algebra import joint_shape
-from graphnn.show.formula.terms import Level, Math, Term, cores_and_uses, number, parts_first, shared, symbol
+from graphnn.show.formula.terms import (
+    ELLIPSIS,
+    Level,
+    Math,
+    Term,
+    cores_and_uses,
+    number,
+    parts_first,
+    shared,
+    symbol,
+)
 
 _NOTATIONS = scalars.NOTATIONS | arrays.NOTATIONS
 _WRITTEN_OUT = (
@@ -26,7 +36,6 @@ _WRITTEN_OUT = (
 )
 """The composites that are better known by their definitions than by their names."""
 
-_ELLIPSIS = Math("…", r"\ldots")
 _READS_AS_ARITHMETIC = re.compile(r"^[\d.]|[-−+*/^·⊙=<>|, ](?![^\[({]*[\])}])")
 
 
@@ -141,7 +150,7 @@ class Reader:
         name = self._name_of(node)
         if name is None and isinstance(node, Constant):
             return arrays.array_constant(node, self._digits) if node.shape else number(node.value)
-        name = name or (_ELLIPSIS if node.predecessors else Math.words(node.op.symbol))
+        name = name or (ELLIPSIS if node.predecessors else Math.words(node.op.symbol))
         is_raised = name.text[-1:] in "⁰¹²³⁴⁵⁶⁷⁸⁹ᵀ"
         return symbol(name, node.shape, node.serial, Level.POWER if is_raised else Level.ATOM)
 

@@ -45,6 +45,9 @@ class Math(NamedTuple):
         return Math("", "").join((self, *pieces))
 
 
+ELLIPSIS = Math("…", r"\ldots")
+
+
 class Kind(Enum):
     """What a term is, and with that what its `data` holds."""
 

@@ -7,18 +7,15 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import TypeVar
 
-from graphnn.show.formula.terms import Kind, Level, Math, Term, cores_and_uses, unsigned
+from graphnn.show.formula.terms import ELLIPSIS, Kind, Level, Math, Term, cores_and_uses, unsigned
 
 _PLACE = re.compile(r"(?P<brackets>⦅)?‹(?P<position>\d+)(?::(?P<needs>\w+)|(?P<rest>…))?›⦆?")
-_TALL = re.compile(r"\\(frac|sum|begin|left|sqrt)")
+_TALL = re.compile(r"\\(d?frac|sum|begin|left|sqrt)")
 
 PLUS, MINUS = Math(" + ", " + "), Math(" − ", " - ")
 TIMES, _ELEMENTWISE = Math("·", r" \cdot "), Math(" ⊙ ", r" \odot ")
 _COMMA = Math(", ", ", ")
-
-_Item = TypeVar("_Item")
 
 
 def bracketed(inner: Math) -> Math:
@@ -111,9 +108,11 @@ class Writer:
                 flat.append(part)
         return flat
 
-    def _cut(self, items: Sequence[_Item], noun: str) -> Sequence[_Item | Math]:
+    def _cut(self, items: Sequence[Term], noun: str) -> Sequence[Term | Math]:
         if self._most is None or len(items) <= max(self._most, 6):
             return items
+        if any(item.kind is Kind.ATOM and item.data[0] == ELLIPSIS for item in items):
+            return [ELLIPSIS, *items[-4:]]  # not all were read, so they cannot be counted
         return [*items[:4], Math.words(f"… {len(items) - 5:,} more {noun} …"), items[-1]]
 
     def _sum(self, term: Term) -> Math:

@@ -115,6 +115,10 @@ def functions() -> dict[str, Callable[..., Any]]:
         "arctan_slope": lambda x: 1 / (1 + x**2),
         "hypot": lambda x, y: sp.sqrt(x**2 + y**2),
         "direction_cosine": lambda x, y: x / sp.sqrt(x**2 + y**2),
+        "far_sin": sp.sin,
+        "far_cos": sp.cos,
+        "lgamma": sp.loggamma,
+        "erfcinv": lambda x: sp.erfinv(1 - x),  # SymPy has no numbers for its own erfcinv
         "ndtr": lambda x: (1 + sp.erf(x / sp.sqrt(2))) / 2,
         "ndtri": lambda p: sp.sqrt(2) * sp.erfinv(2 * p - 1),
         "logit": lambda p: sp.log(p / (1 - p)),
