@@ -11,6 +11,7 @@ from graphnn.training.objective import Objective
 from graphnn.training.quadratic import (
     MOST_FOR_HESSIAN,
     Proposal,
+    Quadratic,
     estimated_diagonal,
     exact_model,
     gauss_newton_model,
@@ -132,7 +133,7 @@ class Levenberg(Method):
     """Levenberg and Marquardt's method for sums of squares: the trust region, with 2JᵀJ for the Hessian.
 
     That leaves out the residuals' own curvature, and converges slowly where they stay large. So after slow
-    steps it tries the exact Hessian, and keeps to that while it describes a bowl.
+    steps it tries the exact Hessian, and keeps to that while it describes a bowl or keeps a better pace.
     """
 
     def __init__(self, objective: Objective) -> None:
@@ -155,25 +156,36 @@ class Levenberg(Method):
         return Point(x, error, gradient, curvature)
 
     def step(self, point: Point) -> Point | Stop:
-        small = self.objective.size <= MOST_FOR_HESSIAN
         slow, patience = point.memory.get("slow", 0), point.memory.get("patience", _PATIENCE)
-        better = None
-        if small and slow >= patience:
-            exact = exact_model(self.objective, point)
-            if exact.curvatures[0] > 1e2 * exact.resolution:
-                better = safeguarded_step(self, point, exact)
-            if better is None:
-                slow, patience = 0, 2 * patience
-        if better is None:
-            model = Geodesic(self._squares, point)
-            better = safeguarded_step(self, point, model)
+        if slow >= patience and point.gradient.any():
+            exact = self._exact(point)
+            is_bowl = exact.curvatures[0] > 1e2 * exact.resolution
+            better = safeguarded_step(self, point, exact)
+            if better and (is_bowl or point.error - better.error > point.memory["pace"]):
+                return better.remembering(
+                    **better.memory, slow=slow, patience=patience, pace=point.memory["pace"]
+                )
+            slow, patience = 0, min(2 * patience, 8 * _PATIENCE)
+
+        model = Geodesic(self._squares, point)
+        better = safeguarded_step(self, point, model)
         if better is None:
             if self._squares.linearised(point.x).squares <= model.rounding:
                 return MINIMUM
             stationary = is_stationary(model.straight, point)
-            if small and not stationary:
-                better = safeguarded_step(self, point, exact_model(self.objective, point))
+            if not stationary:
+                better = safeguarded_step(self, point, self._exact(point))
             if better is None:
                 return stop_or_escape(self, point, stationary)
-        is_slow = point.error - better.error < 1e-3 * abs(point.error)
-        return better.remembering(**better.memory, slow=(slow + 1) * is_slow, patience=patience)
+        pace = point.error - better.error
+        slow = slow + 1 if pace < 1e-3 * abs(point.error) else 0
+        return better.remembering(**better.memory, slow=slow, patience=patience, pace=pace)
+
+    def _exact(self, point: Point) -> Quadratic:
+        if self.objective.size <= MOST_FOR_HESSIAN:
+            return exact_model(self.objective, point)
+        assert point.curvature is not None
+        diagonal = point.curvature.diagonal()
+        return subspace_model(
+            self.objective, point, diagonal, point.gradient, radius_at(point), tolerance=1e-3
+        )

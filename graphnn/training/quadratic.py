@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -149,8 +149,8 @@ def subspace_model(
         across[k] = norm(following)
         exhausted = across[k] <= EPSILON * whole or k == most - 1
         if exhausted or (tolerance and k % (1 + k // 8) == 0):
-            tridiagonal = eigh_tridiagonal(along[: k + 1], across[:k], check_finite=False)
-            curvatures, axes = map(np.asarray, tridiagonal)
+            found: tuple[Any, Any] = eigh_tridiagonal(along[: k + 1], across[:k], check_finite=False)
+            curvatures, axes = found
             t, _ = best_within(slope * axes[0], curvatures, radius)
             if exhausted or across[k] * abs(axes[-1] @ t) <= tolerance * slope:
                 break

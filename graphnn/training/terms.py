@@ -109,9 +109,12 @@ def _parts(term: Term, moving: _Moving) -> Iterator[Term]:
     elif node.op is where and operands[0] not in moving:
         yield _onto(operands[1], term.times(where(operands[0], 1, 0)))
         yield _onto(operands[2], term.times(where(operands[0], 0, 1)))
-    elif node.op is total and term.over is None:
+    elif node.op is total:  # if it is within another total, that one has a single row
         if term.weight is not None and term.weight.size == 1:
-            term = term._replace(outside=term.weight.reshape(()), weight=None)
+            weight = term.weight.reshape(())
+            term = term._replace(
+                outside=weight if term.outside is None else term.outside * weight, weight=None
+            )
         yield term._replace(node=operands[0], over=operands[0])
     elif isinstance(node.op, Linear):
         places = [place for place, operand in enumerate(operands) if operand in moving]

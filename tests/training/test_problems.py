@@ -53,6 +53,16 @@ def test_newton_needs_a_fifth_of_the_iterations_of_descent(name):
         assert np.median(descent) >= fivefold, rate
 
 
+@pytest.mark.parametrize("hidden", [8, 26])
+def test_residuals_that_stay_large_do_not_slow_levenberg(hidden):
+    iris, net = tasks.TASKS["iris"], gn.Network([4, hidden, 3], seed=0)
+    e = gn.total(net.error) + 0.01 * sum(np.sum(w**2) for w in net.weights.values())
+    result = gn.fit(
+        e, {"a": iris.inputs, "z": iris.targets}, "levenberg", max_iterations=400, backend="native"
+    )
+    assert result.converged, result
+
+
 @pytest.mark.parametrize("name", tasks.TASKS)
 def test_auto_trains_networks(name):
     task = tasks.TASKS[name]

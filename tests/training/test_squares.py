@@ -1,5 +1,7 @@
 """Recognising sums of squares, and the standard errors that follow."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -106,8 +108,8 @@ def test_two_data_sets_and_a_penalty():
     a, b, y, z = random.normal(size=(9, 3)), random.normal(size=(5, 3)), random.normal(size=9), np.ones(5)
     w = gn.Parameter("w", np.zeros(3))
     first, second = gn.Input("a", 3) @ w - gn.Input("y"), gn.Input("b", 3) @ w - gn.Input("z")
-    e = gn.total(first**2) + gn.average(second**2) + 0.3 * np.sum(w**2)
-    assert gn.fit(e, {"a": a, "b": b, "y": y, "z": z}).method == "levenberg"
+    e = gn.total(first**2) + gn.average(second**2) + gn.Input("penalty") * np.sum(w**2)
+    assert gn.fit(e, {"a": a, "b": b, "y": y, "z": z, "penalty": 0.3}).method == "levenberg"
     assert_allclose(w.value, np.linalg.solve(a.T @ a + b.T @ b / 5 + 0.3 * np.eye(3), a.T @ y + b.T @ z / 5))
 
 
@@ -196,3 +198,18 @@ def test_data_that_changed_after_the_fit_is_noticed():
     y += 1
     with pytest.raises(ValueError, match="has changed"):
         _ = result.standard_errors
+
+
+def test_memory_does_not_grow_with_rows(backend):
+    def peak(rows):
+        t = np.linspace(0, 4, rows)
+        objective = gn.Objective(Decay().r ** 2, {"t": t, "y": np.exp(-2 * t)}, backend=backend)
+        tracemalloc.start()
+        try:
+            gn.fit(objective, max_iterations=1)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    few = peak(50_000)
+    assert peak(1_000_000) < few + 10**6  # one column of J alone would take 8 MB
