@@ -38,9 +38,9 @@ METHODS: dict[str, type[Method]] = {
 }
 
 _LINGERING = 100
+"""For so many iterations an error must be as good as zero before that ends the fit."""
 _MOST_FOR_AUTO_LEVENBERG = 500
-_WIDEST_FOR_AUTO_LEVENBERG = 1 << 22
-"""The elements of J in one row."""
+_LARGEST_BLOCK_OF_J = 1 << 25
 
 
 def fit(
@@ -219,7 +219,7 @@ def _options_of(kind: type[Method]) -> list[str]:
 def _automatic(objective: Objective) -> str:
     if objective.size <= _MOST_FOR_AUTO_LEVENBERG:
         squares = objective.squares
-        if squares is not None and squares.widest * objective.size <= _WIDEST_FOR_AUTO_LEVENBERG:
+        if squares is not None and squares.at_once * objective.size <= _LARGEST_BLOCK_OF_J:
             return "levenberg"
     return "trust"
 

@@ -24,6 +24,7 @@ from graphnn.training.verdict import MINIMUM, is_stationary, stop_or_escape
 
 MOST_FOR_LEAST_SQUARES = 4096
 _MOST_BEND = 0.375
+"""The largest correction to a step, as a part of its length."""
 _PATIENCE = 6
 """The slow steps after which Levenberg's method first tries the exact Hessian."""
 

@@ -22,6 +22,8 @@ from graphnn.training.totals import Totals
 
 Bind: TypeAlias = Callable[[Sequence[Node], Sequence[Node]], Totals]
 
+_LEAST_BLOCK = 8
+
 
 class Linearised(NamedTuple):
     error: float
@@ -49,8 +51,8 @@ class Squares:
         self._groups: dict[tuple[int, int], list[Term]] = {}
         for term in terms:
             self._groups.setdefault((id(term.over), id(term.outside)), []).append(term)
-        self.widest = max(sum(term.node.size for term in group) for group in self._groups.values())
-        """The most residuals in one row."""
+        self.at_once = sum(term.node.size * (1 if term.over is None else _LEAST_BLOCK) for term in terms)
+        """How many residuals, and so rows of J, must be held together."""
 
     def linearised(self, x: Array) -> Linearised:
         n = len(x)

@@ -16,7 +16,7 @@ from graphnn.ops.logic import where
 from graphnn.ops.markers import keeping
 from graphnn.ops.norms import LENGTH
 from graphnn.ops.products import contract
-from graphnn.ops.reductions import sum_to, summed
+from graphnn.ops.reductions import sum_to
 from graphnn.ops.rows import row_sum, total
 
 
@@ -111,10 +111,8 @@ def _parts(term: Term, moving: _Moving) -> Iterator[Term]:
         yield _onto(operands[2], term.times(where(operands[0], 0, 1)))
     elif node.op is total:  # if it is within another total, that one has a single row
         if term.weight is not None and term.weight.size == 1:
-            weight = term.weight.reshape(())
-            term = term._replace(
-                outside=weight if term.outside is None else term.outside * weight, weight=None
-            )
+            outside = term.weight if term.outside is None else term.weight * term.outside
+            term = term._replace(outside=outside.reshape(()), weight=None)
         yield term._replace(node=operands[0], over=operands[0])
     elif isinstance(node.op, Linear):
         places = [place for place, operand in enumerate(operands) if operand in moving]
@@ -149,7 +147,7 @@ def _is_square(node: Node) -> bool:
 def _radicand(node: Node) -> Node | None:
     """What the node is the square root of, if it is one."""
     if node.op is LENGTH:
-        return summed(node.predecessors[0] ** 2, **node.settings)
+        return (node.predecessors[0] ** 2).sum(node.settings["axes"]).reshape(node.shape)
     return root.predecessors[0] if (root := _defined(node)).op is ar.sqrt else None
 
 

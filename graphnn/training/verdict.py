@@ -32,6 +32,7 @@ STALL = Stop(
 _SETTLED = 1e-8
 """At a stationary point, Newton's step is no more than this part of each parameter's scale."""
 _VANISHED = 1e-26
+"""An error is as good as zero below this, and below this part of the first error."""
 _MARGIN = 64
 """A change of the error counts if it is this many times the estimate of its rounding."""
 _MOST_PROBED = 8
