@@ -26,6 +26,8 @@ class Workload:
     """The factor by which graphnn aims to beat the fastest peer."""
     scalar_twin: "Workload | None" = None
     """The same model over scalars, for peers that have no matrix product."""
+    bare_products: Callable | None = None
+    """The workload's matrix products in NumPy, as a bound on what any engine can do."""
 
     @property
     def vector(self):
@@ -177,6 +179,14 @@ def oscillation(rows):
     return Workload(name, model, [1.1, 0.1, 2.9, 0.1, 0.0], data, (*ARRAY_PEERS, "Dr.Jit"))
 
 
+def _products(sizes, rows):
+    (a, hidden, out), (U, V) = (
+        (np.ones((rows, n)) for n in sizes),
+        (np.ones(shape) for shape in pairwise(sizes)),
+    )
+    return lambda: (a @ U, hidden @ V, out @ V.T, hidden.T @ out, a.T @ hidden)
+
+
 def with_targets():
     return [
         layered([2, 2, 1], 4, peers=(*SCALAR_PEERS, "PyTorch"), target=1),
@@ -186,7 +196,7 @@ def with_targets():
         wired(200, 1, peers=SCALAR_PEERS[:3], target=1),
         predator_prey(500, peers=SCALAR_PEERS[1:3], target=1),
         layered([64, 32, 10], 1792, target=2),
-        layered([784, 256, 10], 512, target=1),
+        layered([784, 256, 10], 512, target=1, bare_products=_products([784, 256, 10], 512)),
     ]
 
 

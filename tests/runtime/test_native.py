@@ -211,3 +211,15 @@ def test_code_generation_for_aarch64(monkeypatch):
     with pytest.raises(InterruptedError):
         gn.compile(outputs, "compiled")(feed)
     assert "fmla" in assembly[1]
+
+
+@pytest.mark.parametrize("backend", MACHINE_CODE)
+def test_large_arrays_without_rows_are_shared_among_threads(backend):
+    rng = np.random.default_rng(0)
+    v, M = gn.Input("v", 300_007), gn.Input("M", (301, 277))
+    smooth = np.sum(np.tanh(v[1:] * v[:-1])) * np.sum(np.exp(v))
+    y = smooth + np.sum(np.sin(M @ M[5:].T)) + np.sum((M.T @ M).max(axis=1) * M[:277].T)
+    outputs, feed = [y, *gn.grad(y, [v, M])], {node: rng.normal(size=node.shape) / 9 for node in (v, M)}
+    one, three = (gn.compile(outputs, backend, threads)(feed) for threads in (1, 3))
+    assert_all_close(one, gn.compile(outputs, "numpy")(feed))
+    assert all(np.array_equal(a, b) for a, b in zip(one, three, strict=True))

@@ -1,10 +1,8 @@
 """From a program to machine code. The only part that knows LLVM.
 
-steps      what each node does to memory
-fusion     which steps share a kernel, and where their buffers lie
-encoding   the list of instruction records that the kernels walk
-loops, products, transfers, moves, control      the kernels, as LLVM IR
-executor   workspaces and calls; `threads` shares long sweeps among cores
+In order: `steps` says what each node does to memory; `fusion` groups steps into kernels and lays out their
+buffers; `splitting` turns large shared kernels into sweeps; `encoding` writes the instruction records. The
+kernels are in `loops`, `products`, `transfers`, `moves` and `control`. `executor` and `threads` run them.
 """
 
 from graphnn.runtime.native.executor import NativeExecutor

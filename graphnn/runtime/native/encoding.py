@@ -56,6 +56,7 @@ class LongSweep(NamedTuple):
     """A sweep that has too many rows for one chunk. `claim` and `end` count words from its first record."""
 
     section: Section
+    chunk_rows: int
     claim: int
     end: int
 
@@ -79,38 +80,46 @@ class Encoding:
     def _control(self, routine: Callable[[Assembler, int], None], *words: int) -> int:
         return self._record(Control(routine, self.geometry.width), words)
 
-    def add_kernels(self, kernels: Sequence[Kernel], sweeps: bool) -> None:
+    def _add_kernels(self, kernels: Sequence[Kernel], geometry: Geometry, sweeps: bool) -> None:
         kernel: Any
         for kernel in kernels:
             step = kernel[0]
             if isinstance(step, Apply):
-                description, words = loops.describe(kernel, self.geometry, sweeps, literals=self._bake)
+                description, words = loops.describe(kernel, geometry, sweeps, literals=self._bake)
                 if self._bake:
                     self._baked.append((len(self._words), description, words))
                     self._words.append(0)
                 else:
                     self._record(description, words)
             elif isinstance(step, Transfer):
-                self._record(*transfers.describe(step, self.geometry))
+                self._record(*transfers.describe(step, geometry))
             elif isinstance(step, Move):
-                self._record(*moves.describe(step, self.geometry, sweeps))
+                self._record(*moves.describe(step, geometry, sweeps))
             elif isinstance(step, Product):
-                self._record(*products.describe(step, self.geometry))
+                self._record(*products.describe(step, geometry))
             else:
                 self._for_python[self._control(control.to_python)] = step
 
-    def add_sweep(self, section: Section, kernels: Sequence[Kernel], rows_slot: int, chunk_rows: int) -> None:
-        """A jump counts words from its own record. Those that go forward are filled in afterwards."""
-        words = self._words
-        begin = self._control(control.begin, rows_slot, chunk_rows, section.offset, 0)
+    def add(self, section: Section, kernels: Sequence[Kernel], counts_slot: int) -> None:
+        """The frame has each group's number of rows from `counts_slot` on."""
+        if section.group is None and not section.length:
+            self._add_kernels(kernels, self.geometry, sweeps=False)
+            return
+        # A jump counts words from its own record. Those that go forward are filled in afterwards.
+        words, geometry = self._words, self.geometry._replace(height=section.height or self.geometry.height)
+        chunk = section.chunk_rows(geometry.height)
+        if section.group is None:
+            begin = self._control(control.to_python, 0)
+        else:
+            begin = self._control(control.begin, counts_slot + section.group, chunk, section.offset, 0)
         claim = self._control(control.claim)
         opening = self._control(control.open_chunk, section.lanes, section.totals, 0)
         body = len(words)
-        self.add_kernels(kernels, sweeps=True)
+        self._add_kernels(kernels, geometry, sweeps=True)
         words[claim - 1], words[body - 1] = opening - begin, len(words) - opening
-        self._control(control.next_block, self.geometry.height, section.lanes, body - len(words))
+        self._control(control.next_block, geometry.height, section.lanes, body - len(words))
         self._control(control.close_chunk, claim - len(words))
-        self._for_python[begin] = LongSweep(section, claim - begin, len(words) - begin)
+        self._for_python[begin] = LongSweep(section, chunk, claim - begin, len(words) - begin)
 
     def finish(self, verdict: int) -> None:
         """Generate the code that is missing, and fix the records in memory."""

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,8 +22,9 @@ from graphnn.runtime.native.geometry import Geometry
 from graphnn.runtime.native.memory import Frame, Workspace
 from graphnn.runtime.native.places import InPython, Product
 from graphnn.runtime.native.products import one_blas_thread, would_thread
+from graphnn.runtime.native.splitting import Splitter
 from graphnn.runtime.native.steps import ALIGNMENT, Steps
-from graphnn.runtime.native.threads import Sweeper, chunk_rows, cores
+from graphnn.runtime.native.threads import Sweeper, cores
 from graphnn.runtime.program import Program, Rows, Shortcut
 
 _SHORT_CALL = 5000
@@ -35,9 +38,11 @@ class NativeExecutor:
         self.program, self.fuse, self.threads = program, fuse, threads or cores()
         self.processor = jit.host()
         self.steps = Steps(program)
-        self.kernels = [fused(section, freely=fuse) for section in self.steps.sections]
-        every_kernel = [kernel for kernels in self.kernels for kernel in kernels]
-        self.shared_floats, self.block_elements = allocate(every_kernel, self.steps.reserved)
+        kernels = [fused(section, freely=fuse) for section in self.steps.sections]
+        shared_floats, self.block_elements = allocate(list(chain(*kernels)), self.steps.reserved)
+        splitter = Splitter(shared_floats)
+        self.sections = list(chain(*map(splitter.parts, self.steps.sections, kernels)))
+        self.shared_floats = splitter.end
         self._tallest = self._best_height()
         self._machines: dict[int, _Machine] = {}
         self._latest: tuple[int, _Machine] | None = None
@@ -87,19 +92,14 @@ class _Machine:
     @engine_pass
     def __init__(self, executor: NativeExecutor, height: int) -> None:
         program, steps, width = executor.program, executor.steps, executor.processor.width
-        running_totals = width * max(section.lanes for section in steps.sections)
+        running_totals = width * max(section.lanes for section, _ in executor.sections)
         geometry = Geometry(height, width, running_totals + -running_totals % ALIGNMENT)
         self._results_slot = Slot.ARRAYS + len(program.many)
         self._counts_slot = self._results_slot + len(program.row_outputs)
 
         self._code = code = Encoding(geometry, executor.processor, bake=executor.fuse)
-        for section, kernels in zip(steps.sections, executor.kernels, strict=True):
-            if section.group is None:
-                code.add_kernels(kernels, sweeps=False)
-            else:
-                code.add_sweep(
-                    section, kernels, self._counts_slot + section.group, chunk_rows(section, height)
-                )
+        for section, kernels in executor.sections:
+            code.add(section, kernels, self._counts_slot)
         code.finish(steps.verdict)
 
         block_floats = geometry.block_start + executor.block_elements * height
@@ -139,7 +139,7 @@ class _Machine:
 
     def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut | None:
         if any(
-            isinstance(task, InPython) or chunk_rows(task.section, 8) < max(rows.counts)
+            isinstance(task, InPython) or task.chunk_rows < max(rows.counts, default=math.inf)
             for task in self._code.for_python.values()
         ):
             return None
@@ -184,8 +184,8 @@ class _Machine:
         frame = workspace.frame
         while (status := frame.resume(status, workspace.shared)) > NOT_FINITE:
             long = self._code.for_python[status]
-            assert isinstance(long, LongSweep) and long.section.group is not None
-            count = rows.counts[long.section.group]
-            self._sweeper.sweep(long.section, status + 8 * long.claim, count, workspace, (rows, by_row))
+            assert isinstance(long, LongSweep)
+            count = long.section.length if long.section.group is None else rows.counts[long.section.group]
+            self._sweeper.sweep(long, status + 8 * long.claim, count, workspace, (rows, by_row))
             status = self._code.enter(status + 8 * long.end, frame.address)
         return status

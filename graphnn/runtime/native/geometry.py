@@ -33,12 +33,11 @@ class Geometry(NamedTuple):
         buffer = place.buffer
         if buffer.region is Region.ARRAY:
             return [Slot.ARRAYS + buffer.array, place.start, buffer.size]
-        return [_SLOTS[buffer.region], self.start(place), 0]
+        return [
+            _SLOTS[buffer.region],
+            self.start(place),
+            0 if buffer.region is Region.BLOCK else buffer.row_stride,
+        ]
 
 
 _SLOTS = {Region.SHARED: Slot.SHARED, Region.BLOCK: Slot.BLOCK, Region.TOTALS: Slot.TOTALS}
-
-
-def row_stride(place: Place) -> int:
-    region = place.buffer.region
-    return 1 if region is Region.BLOCK else place.buffer.size if region is Region.ARRAY else 0

@@ -5,11 +5,13 @@ In a sweep the lanes are rows. In a shared stage they are neighbouring elements,
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
 from graphnn.graph import Op
+from graphnn.ops.arithmetic import add
 from graphnn.ops.logic import maximum
 from graphnn.runtime.native.assembler import Assembler, Operand, Slot
 from graphnn.runtime.native.geometry import Geometry
@@ -32,8 +34,8 @@ class Loops(NamedTuple):
     """All that decides a kernel's code. Its record holds the loops' lengths, and each place's start and strides."""
 
     statements: tuple[Statement, ...]
-    places: tuple[tuple[Region, bool], ...]
-    """Where each place lies, and whether it runs along the lanes."""
+    places: tuple[tuple[Region, int], ...]
+    """Where each place lies, and its stride from lane to lane."""
     depth: int
     lanes: int
     width: int
@@ -69,14 +71,14 @@ def describe(
     axes = coalesced(axes_of(places)) if places and places[0].shape else []
     lanes, words = geometry.width * _REGISTERS_PER_VALUE, []
     if sweeps:
-        along = [place.buffer.region is Region.BLOCK for place in places]
+        along = [place.buffer.row_stride for place in places]
         lanes, extent = min(lanes, geometry.height), "rows" if geometry.height > lanes else "one vector"
     elif inner := _vector_axis(axes, statements):
         axes.remove(inner)
-        along, extent, words = [stride == 1 for stride in inner[1]], "elements", [inner[0]]
+        along, extent, words = list(inner[1]), "elements", [inner[0]]
         lanes = lanes if inner[0] >= 2 * lanes else geometry.width
     else:
-        along, extent, lanes = [False] * len(places), "nothing", 1
+        along, extent, lanes = [0] * len(places), "nothing", 1
     words += [size for size, _ in axes]
     for number, place in enumerate(places):
         words.append(geometry.start(place))
@@ -87,16 +89,14 @@ def describe(
 
 
 def _vector_axis(axes: Sequence[Axis], statements: Sequence[Statement]) -> Axis | None:
-    """The longest axis along which each place is contiguous or constant."""
-    if not axes:
-        return None
-    maxima = [s.target for s in statements if s.mode is Mode.MAX and s.target is not None]
+    """The longest axis along which most places are contiguous or constant, and all targets are."""
+    targets = [statement.target for statement in statements if statement.target is not None] if axes else []
     suitable = [
-        (size, strides)
-        for size, strides in axes
-        if size >= 4 and set(strides) <= {0, 1} and all(strides[target] for target in maxima)
+        axis for axis in axes if axis[0] >= 4 and all(axis[1][target] in (0, 1) for target in targets)
     ]
-    return max(suitable, key=lambda axis: axis[0], default=None)
+    return max(
+        suitable, key=lambda axis: (-sum(stride not in (0, 1) for stride in axis[1]), axis[0]), default=None
+    )
 
 
 class _Writer:
@@ -106,6 +106,7 @@ class _Writer:
         self._length: Operand = 1
         if loops.extent != "nothing":
             self._length = code.word() if loops.extent == "elements" else code.read("%frame", Slot.COUNT)
+        self._first = code.read("%frame", Slot.FIRST)
         self._sizes = code.words(loops.depth)
         self._anchors = [(code.word(), code.words(loops.depth)) for _ in loops.places]
         self._indices: list[Operand] = []
@@ -116,7 +117,7 @@ class _Writer:
         with ExitStack() as nest:
             self._indices = [nest.enter_context(code.loop(size)) for size in self._sizes]
             self._lost = {
-                s.target: code.stack_slot("double") for s in loops.statements if self._adds_across_lanes(s)
+                s.target: code.stack_slot("double") for s in loops.statements if self._reduces_lanes(s)
             }
             for slot in self._lost.values():
                 code.write(slot, 0, "0.0", "double")
@@ -132,7 +133,7 @@ class _Writer:
                     self._store(statement, statement.target, self._vectors.number(values[~number]))
         code.jump()
 
-    def _adds_across_lanes(self, statement: Statement) -> bool:
+    def _reduces_lanes(self, statement: Statement) -> bool:
         target = statement.target
         return self._loops.extent == "elements" and target is not None and not self._loops.places[target][1]
 
@@ -141,23 +142,28 @@ class _Writer:
         offset: Operand = 0
         for index, stride in zip(self._indices, strides, strict=True):
             offset = code.plus(offset, code.times(index, stride))
-        offset = code.plus(offset, self._lane if along else 0)
+        offset = code.plus(offset, code.times(self._lane, along))
+        if along and region is Region.SHARED and self._loops.extent != "elements":
+            offset = code.plus(offset, self._first)
         return code.at(code.at("%shared" if region is Region.SHARED else "%block", offset), start)
 
     def _load(self, operand: int | str) -> Value:
         vectors = self._vectors
         if isinstance(operand, str):
             return Value(vectors.literal(float.fromhex(operand)))
-        if self._loops.places[operand][1]:
+        stride = self._loops.places[operand][1]
+        if stride == 1:
             return Value(self._code.read(self._address(operand), 0, vectors.floats))
+        if stride:
+            return Value(vectors.gather(self._address(operand), stride, self._lanes_in_use()))
         return Value(vectors.splat(self._code.read(self._address(operand), 0, "double")))
 
-    def _in_use(self, value: str, otherwise: str) -> str:
+    def _lanes_in_use(self) -> str:
         """Lanes past the last row or element hold anything, NaN included."""
-        vectors = self._vectors
-        return vectors.select(
-            vectors.first_lanes(self._code.minus(self._length, self._lane)), value, otherwise
-        )
+        return self._vectors.first_lanes(self._code.minus(self._length, self._lane))
+
+    def _in_use(self, value: str, otherwise: str) -> str:
+        return self._vectors.select(self._lanes_in_use(), value, otherwise)
 
     def _store(self, statement: Statement, target: int, value: str) -> None:
         code, vectors, address = self._code, self._vectors, self._address(target)
@@ -166,20 +172,20 @@ class _Writer:
             terms = vectors.folded(self._in_use(value, vectors.literal(0)), self._loops.width)
             code.write(address, 0, code.let(f"fadd {kind} {code.read(address, 0, kind)}, {terms}"), kind)
             return
-        if self._adds_across_lanes(statement):
-            self._add_compensated(
-                address, vectors.folded(self._in_use(value, vectors.literal(0)), 1), self._lost[target]
-            )
+        if self._reduces_lanes(statement) and statement.mode is Mode.ADD:
+            term = vectors.folded(self._in_use(value, vectors.literal(0)), 1)
+            self._add_compensated(address, term, self._lost[target])
             return
-        has_neighbours = self._loops.extent == "elements"
-        if statement.mode is not Mode.STORE or has_neighbours:
-            old = code.read(address, 0, vectors.floats)
-            if statement.mode is Mode.ADD:
-                value = code.let(f"fadd {vectors.floats} {old}, {value}")
-            elif statement.mode is Mode.MAX:
-                value = vectors.apply(maximum, [Value(old), Value(value)]).name
-            value = self._in_use(value, old) if has_neighbours else value
-        code.write(address, 0, value, vectors.floats)
+        if self._reduces_lanes(statement):
+            value = vectors.folded(self._in_use(value, vectors.literal(-math.inf)), 1, maximum)
+            vectors = Vectors(code, 1)
+        if statement.mode is not Mode.STORE:
+            old = Value(code.read(address, 0, vectors.floats))
+            value = vectors.apply(add if statement.mode is Mode.ADD else maximum, [old, Value(value)]).name
+        if vectors.lanes > 1 and self._loops.places[target][0] is Region.SHARED:
+            vectors.store_first(address, value, code.minus(self._length, self._lane))
+        else:
+            code.write(address, 0, value, vectors.floats)
 
     def _add_compensated(self, address: str, term: str, lost: str) -> None:
         """Kahan's summation, so that the sum of a long array is as accurate as NumPy's."""

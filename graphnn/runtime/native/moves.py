@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from graphnn.runtime.native.assembler import Assembler, Operand, Slot
-from graphnn.runtime.native.geometry import Geometry, row_stride
+from graphnn.runtime.native.geometry import Geometry
 from graphnn.runtime.native.places import Move, axes_of, coalesced
 
 
@@ -62,7 +62,7 @@ def describe(move: Move, geometry: Geometry, sweeps: bool) -> tuple[Moves, list[
     for number, place in enumerate(places):
         words += geometry.anchor(place)
         words += [strides[number] * geometry.scale(place) for _, strides in axes] + [
-            row_stride(place)
+            place.buffer.row_stride
         ] * sweeps
     table = places[1 if move.kind == "gather" else 0]
     return Moves(move.kind, len(axes), sweeps), [*words, move.size, move.stride * geometry.scale(table)]

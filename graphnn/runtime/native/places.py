@@ -31,12 +31,13 @@ class Region(IntEnum):
 
 
 class Buffer:
-    __slots__ = ("array", "literal", "offset", "region", "size")
+    __slots__ = ("array", "literal", "offset", "region", "row_stride", "size")
 
     def __init__(self, region: Region, size: int, offset: int | None = None) -> None:
         self.region, self.size = region, size
         self.offset = offset
         """None until memory is shared out, and for good if the value never leaves its kernel's registers."""
+        self.row_stride = 1 if region is Region.BLOCK else size if region is Region.ARRAY else 0
         self.array = 0
         """Which of the caller's arrays, in that region."""
         self.literal: float | None = None

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from graphnn.runtime.native.assembler import Assembler, Slot
-from graphnn.runtime.native.geometry import Geometry, row_stride
+from graphnn.runtime.native.geometry import Geometry
 from graphnn.runtime.native.moves import anchored
 from graphnn.runtime.native.places import Axis, Place, Product, Region, axes_of, coalesced
 
@@ -38,11 +38,11 @@ class _Call(NamedTuple):
     repeat: Axis
 
 
-def suits_blas(places: Sequence[Place]) -> bool:
-    sweeps = any(map(row_stride, places))
+def suits_blas(places: Sequence[Place], height: int = 64) -> bool:
+    sweeps = any(place.buffer.row_stride for place in places)
     if math.prod(places[0].shape) < _FEWEST_TERMS[sweeps]:
         return False
-    call = _as_call(places, Geometry(height=64, width=1, block_start=0))
+    call = _as_call(places, Geometry(height, width=1, block_start=0))
     return call is not None and abs(math.prod(call.sizes)) >= _FEWEST_TERMS[sweeps] // 4
 
 
@@ -55,7 +55,7 @@ def _as_call(places: Sequence[Place], geometry: Geometry) -> _Call | None:
     loops = {
         role: sorted(coalesced(sorted(axes, key=lambda a: -max(a[1])))) for role, axes in by_role.items()
     }
-    if any(rows := tuple(map(row_stride, places))):
+    if any(rows := tuple(place.buffer.row_stride for place in places)):
         loops.setdefault(tuple(map(bool, rows)), []).append((_ROWS, rows))
 
     # An axis is in two of the three matrices. The rows, or else the longest axis, takes each role.

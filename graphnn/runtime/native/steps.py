@@ -35,6 +35,11 @@ from graphnn.runtime.program import Program, Stage, work_of
 ALIGNMENT = 8
 """Arrays start on a cache line."""
 
+_CHUNK_WORK, _CHUNK_WORK_PER_TOTAL = 10_000, 8
+"""In counted nanoseconds."""
+_ACCURATE_ROWS = 4096
+"""Within a chunk, totals are added in sequence, so longer chunks would lose accuracy."""
+
 
 class Section(NamedTuple):
     """The steps of one stage. A sweep leaves `totals` floats at `offset`, the first `lanes` of them by vector."""
@@ -45,6 +50,14 @@ class Section(NamedTuple):
     offset: int = 0
     lanes: int = 0
     totals: int = 0
+    length: int = 0
+    height: int = 0
+    """For a sweep along an axis of a shared array: its length, and that of a block."""
+
+    def chunk_rows(self, height: int) -> int:
+        """Enough rows to pay for a chunk's own totals, in whole blocks."""
+        rows = (_CHUNK_WORK + _CHUNK_WORK_PER_TOTAL * self.totals) / max(self.work, 0.1)
+        return height * math.ceil(min(rows, max(_ACCURATE_ROWS, self.totals / 8)) / height)
 
 
 class Steps:

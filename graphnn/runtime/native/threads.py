@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import threading
 import time
@@ -14,27 +13,18 @@ import numpy as np
 from graphnn.graph import Array
 from graphnn.runtime.native.assembler import Slot
 from graphnn.runtime.native.control import Job
+from graphnn.runtime.native.encoding import LongSweep
 from graphnn.runtime.native.memory import Frame, Workspace
-from graphnn.runtime.native.steps import ALIGNMENT, Section
+from graphnn.runtime.native.steps import ALIGNMENT
 from graphnn.runtime.summation import PairwiseSum
 
 # Work is in counted nanoseconds.
-_CHUNK_WORK = 10_000
-_CHUNK_WORK_PER_TOTAL = 8
 _THREAD_WORK = 50_000
 """What a thread must get to be worth waking."""
 _JOB_WORK = 50_000_000
 """Python sees Ctrl-C between jobs."""
 _JOB_FLOATS = 1 << 18
-_ACCURATE_ROWS = 4096
-"""Within a chunk, totals are added in sequence, so longer chunks would lose accuracy."""
 _CANCELLED = 1 << 40
-
-
-def chunk_rows(section: Section, height: int) -> int:
-    """Enough rows to pay for a chunk's own totals."""
-    rows = (_CHUNK_WORK + _CHUNK_WORK_PER_TOTAL * section.totals) / max(section.work, 0.1)
-    return height * math.ceil(min(rows, max(_ACCURATE_ROWS, section.totals / 8)) / height)
 
 
 def cores() -> int:
@@ -76,9 +66,9 @@ class Sweeper:
         self._threads = threads
         self._frames: list[Frame] = []
 
-    def sweep(self, section: Section, claim: int, rows: int, workspace: Workspace, arrays: object) -> None:
+    def sweep(self, long: LongSweep, claim: int, rows: int, workspace: Workspace, arrays: object) -> None:
         """Leave the section's totals in shared memory. `arrays` is whatever the threads must keep alive."""
-        length = chunk_rows(section, workspace.frame.code.geometry.height)
+        section, length = long.section, long.chunk_rows
         stride = section.totals + -section.totals % ALIGNMENT
         chunks = max(4, min(_JOB_FLOATS // stride, int(_JOB_WORK / (length * max(section.work, 0.1)))))
         subtotals, address = workspace.subtotals(min(chunks, -(-rows // length)), stride)

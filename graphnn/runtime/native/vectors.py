@@ -138,21 +138,47 @@ class Vectors:
             return value.name
         return self.code.pure(f"fcmp une {self.floats} {value.name}, {self.literal(0)}")
 
-    def folded(self, vector: str, lanes: int) -> str:
-        """Add the halves of a vector to each other until `lanes` are left."""
-        count = self.lanes
-        while count > lanes:
-            whole, count = f"<{count} x double>", count // 2
-            picks = [", ".join(f"i32 {start + lane}" for lane in range(count)) for start in (0, count)]
-            low, high = (
-                self.code.let(f"shufflevector {whole} {vector}, {whole} poison, <{count} x i32> <{pick}>")
-                for pick in picks
+    def gather(self, address: str, stride: int, mask: str) -> str:
+        """Load the floats that lie `stride` apart, where the mask holds."""
+        offsets = ", ".join(f"i64 {lane * stride}" for lane in range(self.lanes))
+        pointers = self.code.let(f"getelementptr double, ptr {address}, {self._integers} <{offsets}>")
+        arguments = (
+            (self.of("ptr"), f"align 8 {pointers}"),
+            (self._bits, mask),
+            (self.floats, "zeroinitializer"),
+        )
+        return self.code.let(
+            self.code.intrinsic(self.floats, f"masked.gather.{self._suffix}.v{self.lanes}p0", *arguments)
+        )
+
+    def store_first(self, address: str, value: str, count: Operand) -> None:
+        """Store the first `count` lanes. Masked stores are slow on many processors, so a full vector avoids them."""
+        code = self.code
+        with code.when(code.less(self.lanes - 1, count)):
+            code.write(address, 0, value, self.floats)
+        with code.when(code.less(count, self.lanes)):
+            arguments = (
+                (self.floats, value),
+                ("ptr", f"align 8 {address}"),
+                (self._bits, self.first_lanes(count)),
             )
-            vector = self.code.let(f"fadd <{count} x double> {low}, {high}")
-        return (
-            self.code.let(f"extractelement <1 x double> {vector}, i32 0")
-            if lanes == 1 < self.lanes
-            else vector
+            code.do(code.intrinsic("void", f"masked.store.{self._suffix}.p0", *arguments))
+
+    def folded(self, vector: str, lanes: int, op: Op = arithmetic.add) -> str:
+        """Combine the halves of a vector with each other until `lanes` are left."""
+        whole = self
+        while whole.lanes > lanes:
+            half = Vectors(self.code, whole.lanes // 2)
+            vector = half.apply(op, [Value(whole._part(vector, n, half)) for n in (0, half.lanes)]).name
+            whole = half
+        return vector
+
+    def _part(self, vector: str, start: int, part: Vectors) -> str:
+        if part.lanes == 1:
+            return self.code.let(f"extractelement {self.floats} {vector}, i32 {start}")
+        lanes = ", ".join(f"i32 {start + lane}" for lane in range(part.lanes))
+        return self.code.let(
+            f"shufflevector {self.floats} {vector}, {self.floats} poison, {part.of('i32')} <{lanes}>"
         )
 
     def apply(self, op: Any, operands: Sequence[Value]) -> Value:

@@ -1,0 +1,101 @@
+"""The exact second derivative of every weight, against the peers."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+import graphnn as gn
+from benchmarks import engines
+from benchmarks.timing import duration, factor, medians, table
+from benchmarks.workloads import layered, wired
+
+
+def graphnn(workload):
+    e, parameters, feed = engines.graphnn_error(workload)
+    return gn.Objective(e, feed, parameters, backend="native").second
+
+
+def jax(workload):
+    """A Hessian-vector product for each weight, in batches."""
+    import jax
+
+    error, data = engines.jax_error(workload)
+
+    @jax.jit
+    def diagonal(vector, data):
+        _, product = jax.linearize(lambda p: jax.grad(error)(p, data), vector)
+        numbers = jax.numpy.arange(len(vector))
+        return jax.lax.map(lambda i: product((numbers == i).astype(float))[i], numbers, batch_size=16)
+
+    return lambda vector: np.asarray(diagonal(vector, data))
+
+
+def casadi(workload):
+    def diagonal(ca, error, p):
+        return ca.diag(ca.hessian(error, p)[0])
+
+    call = engines.casadi(workload, derive=diagonal)
+    return lambda vector: call(vector)[1]
+
+
+def backpack(workload):
+    import torch
+    from backpack import backpack, extend
+    from backpack.extensions import DiagHessian
+
+    layers = [torch.nn.Linear(*W.shape, dtype=torch.float64) for W in workload.parameters[::2]]
+    model = extend(torch.nn.Sequential(*(part for layer in layers for part in (layer, torch.nn.Sigmoid()))))
+    squares, (a, z) = extend(torch.nn.MSELoss(reduction="sum")), map(torch.from_numpy, workload.data)
+
+    def call(vector):
+        for parameter, value in zip(model.parameters(), workload.split(vector), strict=True):
+            parameter.data = torch.from_numpy(value.T.copy())
+        with backpack(DiagHessian()):
+            squares(model(a), z).backward()
+        return np.concatenate([parameter.diag_h.numpy().T.ravel() for parameter in model.parameters()]) / 2
+
+    return call
+
+
+PEERS = {"BackPACK": backpack, "JAX": jax, "CasADi": casadi}
+
+
+def _row(workload):
+    calls = {"graphnn": graphnn(workload)} | {name: PEERS[name](workload) for name in workload.peers}
+    calls = {name: partial(call, workload.vector) for name, call in calls.items()}
+    expected = calls["graphnn"]()
+    for name, call in calls.items():
+        np.testing.assert_allclose(
+            call(), expected, rtol=1e-8, atol=1e-11 * abs(expected).max(), err_msg=name
+        )
+
+    e, parameters, feed = engines.graphnn_error(workload)
+    calls["gradient"] = partial(gn.compile(gn.grad(gn.total(e), parameters), "native"), feed)
+    calls["one pass"] = partial(
+        gn.compile(gn.second(gn.total(e), parameters, cross_terms=False), "native"), feed
+    )
+    times = medians(calls, rounds=5)
+    peers = ", ".join(f"{name} {duration(times[name])}" for name in workload.peers)
+    ratio = min(times[name] for name in workload.peers) / times["graphnn"]
+    row = [
+        workload.name,
+        duration(times["graphnn"]),
+        peers,
+        factor(ratio, workload.target),
+        f"{workload.target}×",
+    ]
+    row.append(f"{times['one pass'] / times['gradient']:.1f}")
+    print(*row, sep=" | ", flush=True)
+    return row
+
+
+def report():
+    pixels, digits = load_digits(return_X_y=True)
+    on_digits = partial(layered, rows=len(digits), data=(pixels / 16, np.eye(10)[digits]))
+    shapes = ([64, 32, 10], [64, 32, 32, 10])
+    workloads = [on_digits(sizes, peers=("BackPACK",), target=10) for sizes in shapes]
+    workloads += [on_digits(sizes, skip=True, peers=("JAX",), target=50) for sizes in shapes]
+    workloads.append(wired(200, 256, peers=("JAX", "CasADi"), target=10))
+    head = ["Workload", "native", "Peers", "Speed-up", "Target", "`cross_terms=False`, in gradients"]
+    return table(head, list(map(_row, workloads)))
