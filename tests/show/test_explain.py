@@ -179,6 +179,17 @@ def test_a_weight_that_is_used_at_every_time_step():
         assert_allclose(explanation.value, derive(h, w)(ROW))
 
 
+@pytest.mark.parametrize("steps", [1, 2, None])
+def test_explaining_a_derivative(steps):
+    through_composites = gn.error(gn.Node(lambda t: gn.logistic(t * t), w * x), z)
+    for y in (e, through_composites):
+        slope = gn.grad(y, w)
+        for order, derive in ((1, gn.grad), (2, gn.second)):
+            assert_allclose(gn.explain(slope, w, ROW, order, steps=steps).value, derive(slope, w)(ROW))
+    with pytest.raises(ValueError, match="interior node under a derivative"):
+        gn.explain(gn.grad(e, w), o)
+
+
 def test_an_absent_link_has_no_term_but_a_zero_weight_has():
     net = gn.Network([1, 1, 3], masks={2: [[1, 0, 1]]}, seed=0)
     net.weights[2].value = [[0, 0, 1]]

@@ -63,6 +63,7 @@ DERIVED = [
     (gn.grad(gn.total(e), x), "(o − z)·o·(1 − o)·w"),
     (gn.second(o, b), "(1 − 2·o)·o·(1 − o)"),
     (gn.grad(x * x, x), "2·x"),
+    (gn.grad(x * x * x, x), "3·x²"),
     (gn.grad(x / y, y), "−x/y²"),
     (gn.grad(x**y, x), "y·x^(y − 1)"),
     (gn.grad(x**y, y), "x^y·ln(x)"),

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from graphnn.calculus.targets import find_targets
-from graphnn.graph import Constant, Graph, HasError, Node, error_node
+from graphnn.graph import Constant, Graph, HasError, Node, error_node, upstream
+from graphnn.graph.origin import FORWARD, engine_pass, working_for
+from graphnn.ops.markers import derivative
 from graphnn.runtime.feed import read_feed
 from graphnn.show.explain.derivation import Derivation, Goal
 from graphnn.show.explain.elements import Place
@@ -103,8 +105,11 @@ def explain(
         if value is not None and operator.index(value) < least:
             raise ValueError(f"{option} is at least {least}, but got {value!r}.")
     graph = Graph(error_node(y))
-    goal = Goal(_element(graph, wrt), order)
+    place = _element(graph, wrt)
     feed = read_feed(graph, [at], {})
+    if any(node.op is derivative for node in graph.nodes):
+        graph, place = _spelled_out(graph, place)
+    goal = Goal(place, order)
     most_definitions = None if steps is None else 8 + 3 * steps
     if order == 2 and steps is not None:
         steps = min(steps, max(1, steps * _NODES_FOR_ALL_STEPS // len(graph)))
@@ -117,6 +122,30 @@ def explain(
     wording = Wording(derivation, naming, digits, most_definitions)
     values = derivation.evaluate(feed, wording.nodes) if at is not None or not graph.inputs else []
     return Explanation(derivation, wording.page(dict(zip(wording.nodes, values, strict=False))))
+
+
+@engine_pass
+def _spelled_out(graph: Graph, place: Place) -> tuple[Graph, Place]:
+    """A copy in which each derivative is just its expression, and shares no node with a composite's inside.
+
+    Otherwise the engine would take it again wherever a factor is asked for, along links that are not shown.
+    """
+    derivatives = [node for node in graph.nodes if node.op is derivative]
+    if place.node.predecessors and place.node in set(upstream(node.predecessors[1] for node in derivatives)):
+        raise ValueError(
+            f"{place.node.label} is an interior node under a derivative, whose expression does not show how "
+            "it depends on that node. Explain the original with order=2, or follow an input or a parameter."
+        )
+    image: dict[Node, Node] = {}
+    for node in graph.nodes:
+        working_for.set((node, FORWARD))
+        operands = [image[operand] for operand in node.predecessors]
+        if node.op is derivative:
+            image[node] = derivative.link(*operands[:2], method="contribution")
+        else:
+            image[node] = node.op.build(operands, node.settings) if operands else node
+        image[node].name = node.name
+    return Graph(image[graph.outputs[0]]), Place(image[place.node], place.index)
 
 
 def _element(graph: Graph, wrt: Node | str) -> Place:

@@ -135,7 +135,7 @@ def _is_small_sum(term: Term) -> bool:
 def _like_terms_together(terms: list[Term]) -> list[Term]:
     alike: dict[Hashable, list[tuple[Term, float, Term]]] = {}
     for term in terms:
-        count, rest = _counted(term)
+        count, rest = _counted(product([term], tidy=True) if term.core.kind is Kind.PRODUCT else term)
         key: Hashable = rest
         if rest.kind is Kind.PRODUCT:  # x·y is like y·x
             key = tuple(sorted((id(part), place < rest.data) for place, part in enumerate(rest.parts)))
