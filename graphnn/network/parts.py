@@ -70,6 +70,11 @@ MAP_FIELDS = ("weights", "biases", "sums", "outputs")
 NEURON_FIELDS = ("input_neurons", "output_neurons")
 
 
+def held_nodes(parts: Parts) -> list[Node]:
+    mapped = [node for field in MAP_FIELDS for node in getattr(parts, field).values()]
+    return [getattr(parts, field) for field in NODE_FIELDS] + mapped
+
+
 def apply(function: Callable[..., Any], *operands: Node) -> Node:
     """One new node for an activation or an error, whether it is built in or the user's own."""
     return as_node(function(*operands)) if _is_operation(function) else Node(function, *operands)

@@ -14,13 +14,13 @@ from graphnn.graph.node import make_node
 from graphnn.graph.origin import engine_pass, user_line, working_for
 from graphnn.graph.walk import with_definition
 from graphnn.network import Network
-from graphnn.network.parts import MAP_FIELDS, NEURON_FIELDS, NODE_FIELDS, NodeMap, Parts
+from graphnn.network.parts import MAP_FIELDS, NEURON_FIELDS, NODE_FIELDS, NodeMap, Parts, held_nodes
 from graphnn.ops import OPERATIONS
 from graphnn.ops.function import Function
 from graphnn.storage.container import Refused
 from graphnn.storage.costs import NODE_BYTES, Budget, foreseen_bytes
 from graphnn.storage.plain import from_json
-from graphnn.storage.rules import require_shape, require_sound
+from graphnn.storage.rules import RowConditions, require_shape, require_sound
 
 _Value = TypeVar("_Value")
 _REQUIRED: Any = object()
@@ -62,6 +62,7 @@ class _Reader:
     def __init__(self, values: Array, users: Mapping[str, Op], budget: Budget) -> None:
         self.whereabouts = ""
         self._values, self._users, self._budget = values, users, budget
+        self._conditions = RowConditions()
         self._functions: list[Function] = []
         self._function_bytes: dict[Op, int] = {}
         self._constants: dict[tuple[int, Shape], Array] = {}
@@ -74,14 +75,18 @@ class _Reader:
             body = self._table(_field(function, "nodes", list), f" of function {number}")
             arguments = [node for node in body if isinstance(node, Placeholder)]
             op = Function(_field(function, "name", str), arguments, _earlier(body, function.get("result")))
+            self._conditions.require_values([op.body])
             self._functions.append(op)
             self._function_bytes[op] = self._budget.spent - before
         nodes = self._table(records, "")
 
         kind = _field(document, "kind", str)
         if kind == "network":
-            return _network(document, nodes)
+            network = _network(document, nodes)
+            self._conditions.require_values(held_nodes(network))
+            return network
         outputs = [_earlier(nodes, place) for place in _field(document, "outputs", list)]
+        self._conditions.require_values(outputs)
         if kind == "graph":
             return Graph(*outputs)
         if kind != "node" or len(outputs) != 1:
@@ -114,6 +119,7 @@ class _Reader:
             node = self._link(record, operands) if operands else self._leaf(record, shape, bool(of_function))
             if node.shape != shape:
                 raise ValueError(f"{node.op.name} gives shape {node.shape}, but the file says {shape}.")
+            self._conditions.admit(node)
             nodes.append(node.named(record["name"]) if "name" in record else node)
         self.whereabouts = ""
         return nodes

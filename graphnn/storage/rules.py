@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -16,6 +16,8 @@ from graphnn.graph.node import Settings
 from graphnn.graph.pickling import is_built_in
 from graphnn.ops.arrange import trailing
 from graphnn.ops.kinds import Elementwise, Primitive
+from graphnn.ops.markers import keeping
+from graphnn.ops.rows import row_sum, rows_of_both
 
 MOST_AXES = 32
 MOST_ELEMENTS = 1 << 48
@@ -43,6 +45,25 @@ def require_sound(op: Op, operands: Sequence[Node], settings: Settings) -> None:
         raise ValueError(
             f"{op.name} cannot have operands of shapes {shapes!s:.100} and {dict(settings)!s:.150}."
         )
+
+
+class RowConditions:
+    """`rows_of_both` only tells a row sum whether to add. As a value, it would hide whose rows it has."""
+
+    def __init__(self) -> None:
+        self._conditions: set[Node] = set()
+
+    def admit(self, node: Node) -> None:
+        """Check each node after its operands."""
+        operands = node.predecessors
+        if node.op is rows_of_both or (node.op is keeping and operands[0] in self._conditions):
+            self._conditions.add(node)
+        elif node.op is not keeping:
+            self.require_values(operands[:2] if node.op is row_sum else operands)
+
+    def require_values(self, nodes: Iterable[Node]) -> None:
+        if not self._conditions.isdisjoint(nodes):
+            raise ValueError("rows_of_both is a condition for row_sum, and has no value.")
 
 
 def _are_whole(values: Any) -> bool:

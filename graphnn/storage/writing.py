@@ -15,7 +15,7 @@ import numpy as np
 from graphnn.graph import Array, Constant, Graph, Input, Node, Op, Parameter, Placeholder, upstream
 from graphnn.graph.pickling import is_built_in
 from graphnn.network import Network
-from graphnn.network.parts import MAP_FIELDS, NEURON_FIELDS, NODE_FIELDS
+from graphnn.network.parts import MAP_FIELDS, NEURON_FIELDS, NODE_FIELDS, held_nodes
 from graphnn.ops.function import Function
 from graphnn.storage.plain import to_json
 
@@ -23,10 +23,7 @@ from graphnn.storage.plain import to_json
 def describe(thing: Node | Graph | Network) -> tuple[dict[str, Any], list[Array]]:
     writer = _Writer()
     if isinstance(thing, Network):
-        ends = [getattr(thing, field) for field in NODE_FIELDS]
-        nodes, place = writer.table(
-            ends + [n for field in MAP_FIELDS for n in getattr(thing, field).values()]
-        )
+        nodes, place = writer.table(held_nodes(thing))
         held = {"kind": "network"} | _network(thing, place)
     else:
         outputs = [thing] if isinstance(thing, Node) else thing.outputs

@@ -177,6 +177,20 @@ def test_settings_and_shapes_that_disagree(path, op, shapes, settings):
         gn.load(forge(path, applying(op, shapes, settings)))
 
 
+@pytest.mark.parametrize(
+    "uses",
+    [
+        [],
+        [{"op": "add", "of": [3, 2]}],
+        [{"op": "row_sum", "of": [3, 2]}],
+        [{"op": "keeping", "of": [3, 0]}, {"op": "mean", "of": [4], "settings": {"axes": []}}],
+    ],
+)
+def test_rows_cannot_be_hidden_from_the_check_that_their_counts_agree(path, uses):
+    with pytest.raises(ValueError, match="has no value"):
+        gn.load(forge(path, document(*inputs([], [], []), {"op": "rows_of_both", "of": [0, 1]}, *uses)))
+
+
 def doubling_functions(count):
     argument = {"op": "placeholder", "per_row": True}
     functions = [{"name": "f", "nodes": [argument, {"op": "exp", "of": [0]}], "result": 1}]

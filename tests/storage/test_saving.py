@@ -62,6 +62,14 @@ def test_every_kind_of_operation_and_derivative(reloaded):
     np.testing.assert_equal(*values)
 
 
+def test_higher_derivatives_of_totals(reloaded):
+    x, t = gn.Input("x"), gn.Input("t")
+    y = gn.grad(gn.grad(gn.grad(gn.total(x**4 * t**3), x) ** 2, t), x)
+    loaded = reloaded(y)
+    assert "rows_of_both" in {node.op.name for node in gn.Graph(loaded)}
+    np.testing.assert_array_equal(loaded(x=[1, 2], t=[3, 4]), y(x=[1, 2], t=[3, 4]))
+
+
 def test_every_array_function(reloaded):
     outputs = []
     for number, case in enumerate(CASES):
