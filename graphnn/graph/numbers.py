@@ -87,7 +87,7 @@ def _refuse_strangers(array: NDArray[np.object_], what: object) -> None:
     strangers = {
         kind
         for kind in set(map(type, array.flat))
-        if not issubclass(kind, Real | Decimal | np.bool_) or kind is np.timedelta64
+        if not issubclass(kind, Real | Decimal | np.bool_) or kind.__name__ == "timedelta64"
     }
     if not strangers:
         return

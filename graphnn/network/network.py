@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 
-import graphnn
 from graphnn.graph import Graph, Node, Nodes, as_node, as_numbers, compose
 from graphnn.graph.compose import name_of
 from graphnn.graph.op import holds_nodes
@@ -17,6 +16,7 @@ from graphnn.network.parts import INPUT_NAME, TARGET_NAME, Activation, Parts, re
 from graphnn.network.wired import matrix_links, wired
 from graphnn.ops.activations import logistic
 from graphnn.ops.neurons import error as power_error
+from graphnn.training import Result, fit
 
 
 class Default(Enum):
@@ -198,9 +198,9 @@ class Network(Parts):
             targets = _one_hot(np.reshape(targets, rows), self.target.size)
         return {INPUT_NAME: inputs, TARGET_NAME: targets}
 
-    def fit(self, a: Any, z: Any, method: str = "auto", **options: Any) -> Any:
+    def fit(self, a: Any, z: Any, method: str = "auto", **options: Any) -> Result:
         """Train on inputs `a` and targets `z`, which `data` reads. The rest is as for `graphnn.fit`."""
-        return graphnn.fit(self, self.data(a, z), method=method, **options)
+        return fit(self, self.data(a, z), method=method, **options)
 
     def __rshift__(self, then: Callable[..., Any]) -> Any:
         return compose(self, then)

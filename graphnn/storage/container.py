@@ -6,17 +6,15 @@ import hashlib
 import io
 import json
 import os
-import secrets
-import shutil
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 from numpy.lib import format as npy
 
+from graphnn.files import replacing
 from graphnn.graph import Array
 
 FORMAT, VERSION = "graphnn", 1
@@ -35,7 +33,7 @@ def write_container(path: str | os.PathLike[str], document: dict[str, Any], arra
     stamped = {"format": FORMAT, "version": VERSION} | document
     text = json.dumps(stamped, allow_nan=False, separators=(",", ":"))
     header = {"descr": _FLOAT.str, "fortran_order": False, "shape": (sum(array.size for array in arrays),)}
-    with _replacing(path) as file:
+    with replacing(path) as file:
         with zipfile.ZipFile(file, "w") as archive:
             archive.comment = b"0" * _SEAL_LENGTH
             # A bare ZipInfo has a fixed date, so equal graphs give equal files.
@@ -45,31 +43,6 @@ def write_container(path: str | os.PathLike[str], document: dict[str, Any], arra
                 for array in arrays:
                     member.write(np.ascontiguousarray(array, _FLOAT).reshape(-1).view(np.uint8).data)
         file.write(_checksum(file))
-
-
-@contextmanager
-def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once it is whole and on the disk."""
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
-        kind = IsADirectoryError if target.is_dir() else OSError
-        raise kind(f"Cannot save to {os.fspath(path)!r}, which is not an ordinary file. Name a file.")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {os.fspath(path)!r}: its folder does not exist.")
-    if target.exists() and not os.access(target, os.W_OK):
-        raise PermissionError(f"Cannot save to {os.fspath(path)!r}, which is read-only.")
-    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(8)}.tmp")
-    try:
-        with open(draft, "x+b") as file:
-            with suppress(OSError):  # there is no earlier file, or the file system has no modes
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except BaseException:
-        draft.unlink(missing_ok=True)
-        raise
 
 
 def _checksum(file: BinaryIO) -> bytes:
