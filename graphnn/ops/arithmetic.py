@@ -57,6 +57,12 @@ def _power_partials(x: Node, y: Node, result: Node) -> tuple[Node | float | None
     return in_base, result * NUMPY["log"](where((x == 0) & (y > 0), 1, x))
 
 
-power = Elementwise("power", np.power, _power_partials, c_name="pow", symbol="^")
+def _lowered_power(x: Node, y: Node) -> Node:
+    from graphnn.ops.exponential import vector_power  # that module is built on this one
+
+    return vector_power(x, y)
+
+
+power = Elementwise("power", np.power, _power_partials, lowered=_lowered_power, symbol="^")
 
 NUMPY.update(fabs=absolute.link, float_power=power.link, reciprocal=lambda x: 1 / x)

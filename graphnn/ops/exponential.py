@@ -1,4 +1,4 @@
-"""Exponentials, logarithms and tanh, with the range reductions that make them vector code."""
+"""Exponentials, logarithms, powers and tanh, with the range reductions that make them vector code."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from graphnn.graph import Node
-from graphnn.ops.arithmetic import copysign
+from graphnn.ops.arithmetic import copysign, floor
 from graphnn.ops.bits import (
     ROUNDER,
     bits_add,
@@ -18,14 +18,16 @@ from graphnn.ops.bits import (
     multiply_add,
     pattern,
     polynomial,
+    rarely,
     shift_left,
     shift_right,
 )
 from graphnn.ops.kinds import Elementwise
 from graphnn.ops.logic import where
 
-# ln 2 in two parts. The first ends in zeros, so that its product with an exponent is exact.
+# ln 2 and log₁₀ 2 in two parts. The first ends in zeros, so that its product with an exponent is exact.
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_LOG10_2_HIGH, _LOG10_2_LOW = 0.301029995663157, 8.241712586023572e-13
 _BIAS, _FRACTION_BITS = 1023, pattern(52)
 
 # Chebyshev fits, good to 2⁻⁵⁵: (eʳ − 1 − r)/r² for |r| ≤ ½ ln 2, and (2 atanh s − 2s)/s³ in s² ≤ 0.0295.
@@ -60,13 +62,27 @@ def _reduced(x: Node, bias: int) -> tuple[Node, Node, Node]:
     return rounded, r, polynomial(r, _EXP_TAIL)
 
 
-def _exp(x: Node) -> Node:
-    x = where(x < -746, -746, x)
-    rounded, r, tail = _reduced(where(x > 710, 710, x), 2 * _BIAS)
-    # 2ᵏ is applied in two halves, since alone it may overflow or be subnormal where eˣ is not.
+def _clamped(x: Node, low: float, high: float) -> Node:
+    raised = where(x < low, low, x)
+    return where(raised > high, high, raised)
+
+
+def _scaled_exp(rounded: Node, r: Node) -> Node:
+    """2ᵏeʳ, where `rounded` holds k + twice the bias. 2ᵏ comes in two halves, since alone it may overflow."""
     half = shift_right(rounded, pattern(1))
     first, second = shift_left(half, _FRACTION_BITS), shift_left(bits_subtract(rounded, half), _FRACTION_BITS)
-    return multiply_add(multiply_add(tail, r, 1), r, 1) * first * second
+    return multiply_add(multiply_add(polynomial(r, _EXP_TAIL), r, 1), r, 1) * first * second
+
+
+def _exp(x: Node) -> Node:
+    rounded, r, _ = _reduced(_clamped(x, -746, 710), 2 * _BIAS)
+    return _scaled_exp(rounded, r)
+
+
+def _exp2(x: Node) -> Node:
+    x = _clamped(x, -1076, 1025)
+    rounded = x + (ROUNDER + 2 * _BIAS)
+    return _scaled_exp(rounded, (x - (rounded - (ROUNDER + 2 * _BIAS))) * math.log(2))
 
 
 def decay(x: Node) -> tuple[Node, Node]:
@@ -80,22 +96,30 @@ def decay(x: Node) -> tuple[Node, Node]:
 
 
 def _expm1(x: Node) -> Node:
-    bounded = where(x < -40, -40, x)
-    rounded, r, tail = _reduced(where(bounded > 710, 710, bounded), _BIAS - 1)
+    rounded, r, tail = _reduced(_clamped(x, -40, 710), _BIAS - 1)
     half_scale = shift_left(rounded, _FRACTION_BITS)
     result = 2 * multiply_add(multiply_add(tail, r * r, r), half_scale, half_scale - 0.5)
     return where(abs(x) < 2.0**-54, x, result)
 
 
-def _log_plus(x: Node, correction: Node | float) -> Node:
-    """ln x + correction, for finite normal x. With x = 2ᵏm and m near 1, ln m = 2 atanh((m − 1)/(m + 1))."""
+def _split(x: Node) -> tuple[Node, Node]:
+    """Write a finite normal x as 2ᵏ(1 + f), with 1 + f between √½ and √2. Return k and f."""
     root_half = math.sqrt(0.5)
     shifted = bits_add(x, pattern(bits_of(1.0) - bits_of(root_half)))
     k = bits_or(shift_right(shifted, _FRACTION_BITS), 2.0**52) - (2.0**52 + _BIAS)
-    f = bits_add(bits_and(shifted, pattern(2**52 - 1)), root_half) - 1
+    return k, bits_add(bits_and(shifted, pattern(2**52 - 1)), root_half) - 1
+
+
+def _split_any(x: Node) -> tuple[Node, Node]:
+    subnormal = x < 2.0**-1022
+    k, f = _split(where(subnormal, x * 2.0**54, x))
+    return k - where(subnormal, 54, 0), f
+
+
+def _log_near_one(f: Node, correction: Node | float = 0) -> Node:
+    """ln(1 + f) + correction, from ln(1 + f) = 2 atanh(f/(2 + f))."""
     s = f / (2 + f)
-    small = multiply_add(s, s * s * polynomial(s * s, _LOG_TAIL) - f, multiply_add(k, _LN2_LOW, correction))
-    return multiply_add(k, _LN2_HIGH, small + f)
+    return multiply_add(s, s * s * polynomial(s * s, _LOG_TAIL) - f, correction) + f
 
 
 def _at_the_edges(x: Node, logarithm: Node) -> Node:
@@ -103,15 +127,55 @@ def _at_the_edges(x: Node, logarithm: Node) -> Node:
 
 
 def _log(x: Node) -> Node:
-    subnormal = x < 2.0**-1022
-    return _at_the_edges(
-        x, _log_plus(where(subnormal, x * 2.0**54, x), where(subnormal, -54 * math.log(2), 0))
-    )
+    k, f = _split_any(x)
+    return _at_the_edges(x, multiply_add(k, _LN2_HIGH, _log_near_one(f, k * _LN2_LOW)))
 
 
 def _log1p(x: Node) -> Node:
     rounded = 1 + x
-    return _at_the_edges(rounded, where(x == 0, x, _log_plus(rounded, (x - (rounded - 1)) / rounded)))
+    k, f = _split(rounded)
+    lost = multiply_add(k, _LN2_LOW, (x - (rounded - 1)) / rounded)
+    return _at_the_edges(rounded, where(x == 0, x, multiply_add(k, _LN2_HIGH, _log_near_one(f, lost))))
+
+
+def _log2(x: Node) -> Node:
+    k, f = _split_any(x)
+    return _at_the_edges(x, multiply_add(_log_near_one(f), 1 / math.log(2), k))
+
+
+def _log10(x: Node) -> Node:
+    k, f = _split_any(x)
+    small = multiply_add(_log_near_one(f), math.log10(math.e), k * _LOG10_2_LOW)
+    return _at_the_edges(x, multiply_add(k, _LOG10_2_HIGH, small))
+
+
+def _head(x: Node) -> Node:
+    """The first 26 bits. The product of two heads is exact."""
+    return bits_and(x, pattern(2**64 - 2**27))
+
+
+def _long_log(x: Node) -> tuple[Node, Node]:
+    """ln x to about 58 bits, as a head and the rest, for finite normal x."""
+    k, f = _split(x)
+    inverse, divisor = 1 / (2 + f), _head(2 + f)
+    s_head = _head(f * inverse)
+    s_rest = (f - s_head * divisor - s_head * (f - (divisor - 2))) * inverse
+    s = s_head + s_rest
+    small = multiply_add(s * s * s, polynomial(s * s, _LOG_TAIL), multiply_add(k, _LN2_LOW, 2 * s_rest))
+    head = _head(k * _LN2_HIGH + 2 * s_head + small)
+    return head, k * _LN2_HIGH - head + 2 * s_head + small
+
+
+def vector_power(x: Node, y: Node) -> Node:
+    """exp(y ln x), which magnifies any error in y ln x, so that is kept in two parts.
+
+    The C library serves beyond e^±40, for bases that are not positive, and for whole numbers, to be exact.
+    """
+    head, rest = _long_log(x)
+    large, small = _head(y) * head, multiply_add(y - _head(y), head, y * rest)
+    rounded, r, _ = _reduced(large, 2 * _BIAS)
+    usual = (x >= 2.0**-1022) & (x < np.inf) & (abs(large) < 40) & ((x != floor(x)) | (y != floor(y)))
+    return rarely(~usual, far_power(x, y), where(y == 1, x, _scaled_exp(rounded, r + small)))
 
 
 def _tanh(x: Node) -> Node:
@@ -129,6 +193,13 @@ exp: Elementwise = Elementwise("exp", np.exp, lambda x, result: (result,), lower
 expm1 = Elementwise("expm1", np.expm1, lambda x, result: (exp(x),), lowered=_expm1)
 log = Elementwise("log", np.log, lambda x, result: (1 / x,), lowered=_log, symbol="ln")
 log1p = Elementwise("log1p", np.log1p, lambda x, result: (1 / (1 + x),), lowered=_log1p)
+
+# Each is exact at whole powers of its base, where users take the floor.
+exp2 = Elementwise("exp2", np.exp2, lambda x, result: (result * math.log(2),), lowered=_exp2)
+log2 = Elementwise("log2", np.log2, lambda x, result: (1 / math.log(2) / x,), lowered=_log2)
+log10 = Elementwise("log10", np.log10, lambda x, result: (1 / math.log(10) / x,), lowered=_log10)
+
+far_power = Elementwise("far_power", np.power, c_name="pow")
 
 tanh: Elementwise = Elementwise(
     "tanh", np.tanh, lambda x, result: (1 - result**2,), lowered=_tanh, span=(-1, 1)

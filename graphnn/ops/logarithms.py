@@ -1,4 +1,4 @@
-"""Other bases, and sums in the log domain."""
+"""Sums in the log domain."""
 
 from __future__ import annotations
 
@@ -8,16 +8,11 @@ import numpy as np
 
 from graphnn.graph import Node, scalar_of
 from graphnn.ops.activations import logistic
-from graphnn.ops.exponential import decay, log1p
+from graphnn.ops.exponential import decay, exp2, log1p
 from graphnn.ops.kinds import Elementwise
 from graphnn.ops.logic import isinf, maximum, where
 
 _LN2 = math.log(2)
-
-# The C library's are exact at whole powers, where users take the floor.
-exp2 = Elementwise("exp2", np.exp2, lambda x, result: (result * _LN2,), c_name="exp2")
-log2 = Elementwise("log2", np.log2, lambda x, result: (1 / _LN2 / x,), c_name="log2")
-log10 = Elementwise("log10", np.log10, lambda x, result: (1 / math.log(10) / x,), c_name="log10")
 
 
 def _gap(x: Node, y: Node) -> Node:

@@ -53,9 +53,36 @@ sin: Elementwise = Elementwise("sin", np.sin, lambda x, result: (cos(x),), lower
 cos: Elementwise = Elementwise("cos", np.cos, lambda x, result: (-sin(x),), lowered=lambda x: _wave(x, 1))
 tan = Elementwise("tan", np.tan, lambda x, result: (1 + result**2,), c_name="tan")
 
+# A Chebyshev fit, good to 2⁻⁵⁴: (arctan t − t)/t³ in t² ≤ tan²(π/8).
+_ARCTAN_TAIL = (
+    -0.3333333333333333,
+    0.19999999999995513,
+    -0.1428571428466518,
+    0.11111111015146714,
+    -0.0909090457366906,
+    0.07692183087342026,
+    -0.06664509989818045,
+    0.058581362519061465,
+    -0.05085383488842831,
+    0.03922974453661223,
+    -0.019174543572021332,
+)
+_QUARTER_PI_LOW = 3.061616997868383e-17
+
+
+def _arctan(x: Node) -> Node:
+    """Turn back by π/4 once or twice, which leaves an angle within π/8 of 0."""
+    size = abs(x)
+    once, twice = size > math.tan(math.pi / 8), size > math.tan(3 * math.pi / 8)
+    t = where(twice, -1, where(once, size - 1, size)) / where(twice, size, where(once, size + 1, 1))
+    turns = once + twice
+    small = multiply_add(t * t * t, polynomial(t * t, _ARCTAN_TAIL), turns * _QUARTER_PI_LOW)
+    return copysign(multiply_add(turns, math.pi / 4, t + small), x)
+
+
 arcsin = Elementwise("arcsin", np.arcsin, lambda x, result: (1 / sqrt(1 - x**2),), c_name="asin")
 arccos = Elementwise("arccos", np.arccos, lambda x, result: (-1 / sqrt(1 - x**2),), c_name="acos")
-arctan = Elementwise("arctan", np.arctan, lambda x, result: (1 / (1 + x**2),), c_name="atan")
+arctan = Elementwise("arctan", np.arctan, lambda x, result: (1 / (1 + x**2),), lowered=_arctan)
 
 
 def _arctan_slope_partials(x: Node, result: Node) -> tuple[Node]:

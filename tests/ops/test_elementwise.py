@@ -48,6 +48,7 @@ MATHEMATICS = {
     "arctan_slope": lambda x: 1 / (1 + x * x),
     "direction_cosine": lambda x, y: x / mp.hypot(x, y),
     "rescued_sqrt": lambda square, rescue: mp.sqrt(square),
+    "arctan": mp.atan,
     "exp2": lambda x: 2**x,
     "log2": lambda x: mp.log(x, 2),
     "logaddexp": lambda x, y: mp.log(mp.exp(x) + mp.exp(y)),
@@ -222,10 +223,16 @@ def spread(low, high, count=400):
 
 NEAR_ZEROS_OF_WAVES = np.pi / 2 * np.array([*range(1, 40), 29, 29 * 2**10, 204551, 409102, 667544])
 VECTOR_FUNCTIONS = {
-    **dict.fromkeys(["exp", "expm1", "tanh", "logistic", "softplus", "sinh", "cosh"], spread(1e-20, 745)),
-    **dict.fromkeys(["log", "log1p", "logit"], np.concatenate([spread(5e-324, 1e308), 1 + spread(1e-16, 1)])),
     **dict.fromkeys(
-        ["sin", "cos"], np.concatenate([spread(1e-9, 1e7), spread(1e7, 1e308, 20), NEAR_ZEROS_OF_WAVES])
+        ["exp", "expm1", "tanh", "logistic", "softplus", "sinh", "cosh", "exp2"], spread(1e-20, 745)
+    ),
+    **dict.fromkeys(
+        ["log", "log1p", "log2", "log10", "logit"],
+        np.concatenate([spread(5e-324, 1e308), 1 + spread(1e-16, 1)]),
+    ),
+    **dict.fromkeys(
+        ["sin", "cos", "arctan"],
+        np.concatenate([spread(1e-9, 1e7), spread(1e7, 1e308, 20), NEAR_ZEROS_OF_WAVES]),
     ),
 }
 
@@ -246,6 +253,33 @@ def worst_ulp(name, points, backend):
 @pytest.mark.parametrize("name", VECTOR_FUNCTIONS)
 def test_vector_functions_are_within_4_ulp(name, backend):
     assert worst_ulp(name, VECTOR_FUNCTIONS[name], backend) <= 4
+
+
+def worst_ulp_of_power(backend, count=400):
+    """Bases far from 1 and near it, with exponents that take the result to either side of e^±40."""
+    bases = np.concatenate([abs(spread(1e-300, 1e300, count)), abs(1 + spread(1e-15, 0.5, count))])
+    exponents = np.random.default_rng(1).uniform(-45, 45, len(bases)) / np.log(bases)
+    found = gn.compile(gn.Input("x") ** gn.Input("y"), backend)(x=bases, y=exponents)
+    with mp.workdps(40):
+        truths = map(mp.power, bases, exponents)
+        return max(abs(truth - value) / np.spacing(value) for truth, value in zip(truths, found, strict=True))
+
+
+def test_power_is_within_4_ulp(backend):
+    assert worst_ulp_of_power(backend) <= 4
+
+
+def test_whole_powers_and_their_logarithms_are_exact(backend):
+    x, y = gn.Input("x"), gn.Input("y")
+    twos, tens = np.arange(-1074, 1024), np.arange(-307, 309)
+    assert (gn.compile(np.exp2(x), backend)(twos) == np.ldexp(1.0, twos)).all()
+    assert (gn.compile(np.log2(x), backend)(np.ldexp(1.0, twos)) == twos).all()
+    assert (gn.compile(np.log10(x), backend)([float(f"1e{n}") for n in tens]) == tens).all()
+    bases, exponents = np.mgrid[-20:21, :12].reshape(2, -1)
+    power = gn.compile(x**y, backend)
+    assert (power(x=bases, y=exponents) == bases**exponents).all()
+    assert (power(x=spread(0.1, 50, 4000), y=1) == spread(0.1, 50, 4000)).all()
+    assert (power(x=np.arange(100) ** 2, y=0.5) == np.arange(100)).all()
 
 
 @pytest.mark.parametrize(
