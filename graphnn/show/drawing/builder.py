@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphnn.graph import Constant, Input, Node, Parameter, substitute
-from graphnn.graph.walk import by_creation
 from graphnn.show.drawing.labels import Labels, element_name, shape_of, shortened
 from graphnn.show.drawing.parts import Part, Parts
 from graphnn.show.drawing.readings import Derived, Direct, Reading, passed_back, summed
@@ -66,8 +65,6 @@ class _Builder:
         }
         self.scene = Scene(plan.view, labels.error_name, [])
         self._folded: set[Symbol] = set()
-        for node in sorted((group[0].node for group in plan.groups if len(group) == 1), key=by_creation):
-            labels.name(node)  # fresh names count in the order in which the nodes were written
         for group in sorted(plan.groups, key=lambda group: group[0].column):
             self._add_symbols(group)
         for part, symbols in self._symbols.items():
@@ -190,7 +187,11 @@ class _Builder:
             link.element = place
             link.detail = shape_of(leaf) if place is None and leaf.ndim > 1 else ""
             if not self._folded.intersection((source, target)):
-                link.lines = self._labels.of_weights([leaf], place, "w" if link.detail else link.name)
+                places = self._places(weight) if place is None and weight is not leaf else None
+                present = None if places is None else places[places >= 0]
+                link.lines = self._labels.of_weights(
+                    [leaf], place, "w" if link.detail else link.name, present
+                )
         return link
 
     def _add(self, link: Link) -> None:

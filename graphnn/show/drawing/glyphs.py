@@ -34,7 +34,18 @@ def caption(line: Line, written: str) -> str:
 
 def tag_heading(link: Link) -> str:
     """What a tag says above its numbers, if anything."""
-    return f"{link.name}  {link.detail}".strip() if link.detail or not link.line("w") else ""
+    weight = link.line("w")
+    return link.detail if weight and weight.label == link.name else f"{link.name}  {link.detail}".strip()
+
+
+def row_name(link: Link) -> str:
+    """What a weight is called in a table. An element of an array goes by its source, to keep the table narrow."""
+    sign = "−" * (link.detail == "subtracted")
+    if link.leaf is None or not link.leaf.shape or not link.lines:
+        return sign + link.name
+    if link.source is None:
+        return f"{sign}b"
+    return link.name if link.source.element is None else f"[{link.source.element}]"
 
 
 def tag_size(link: Link) -> float:
@@ -186,13 +197,7 @@ class Sizes:
         return max(text_width(row, tag_size(link)) for row in rows) + (2 * PADDING if link.name else 2)
 
     def _cells(self, links: Sequence[Link]) -> Cells:
-        # Elements of one array go by the neurons that they link, which leaves the table narrow.
-        named = any(
-            link.source and link.leaf is not None and link.leaf.name and not link.leaf.shape for link in links
-        )
-        widths: dict[str, float] = {}
-        if named or not any(link.lines for link in links):
-            widths["name"] = max(text_width(link.name, SMALL_SIZE) for link in links)
+        widths = {"name": max(text_width(row_name(link), SMALL_SIZE) for link in links) - CELL_GAP / 3}
         for line in (
             line for link in sorted(links, key=lambda link: -len(link.lines)) for line in link.lines
         ):

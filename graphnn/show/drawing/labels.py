@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from graphnn.show.drawing.readings import (
     Line,
     Reading,
     newton_step,
+    picked,
     pooled,
 )
 from graphnn.show.formula import brief
@@ -47,7 +49,7 @@ def choose_quantities(asked: Iterable[str] | None, order: int) -> set[str]:
 
 
 def shape_of(node: Node) -> str:
-    return " × ".join(map(str, node.shape))
+    return " × ".join(f"{size:,}" for size in node.shape)
 
 
 def element_name(name: str, node: Node, element: int | None) -> str:
@@ -77,6 +79,8 @@ class Labels:
             measures_neurons = parts.has_neurons and not parts.by_node[self._error].neuron
             if free := [name for name in ("ef" if measures_neurons else "yf") if name not in self._taken]:
                 self._names[self._error] = free[0]
+        for part in parts.all:
+            self.name(part.node)  # fresh names count in the order in which the nodes were made
         self.error_name = self.name(self._error) if quantities & set(BACKWARD_QUANTITIES) else "e"
 
     def written(self, typed: str) -> str:
@@ -110,7 +114,12 @@ class Labels:
     def formula(self, part: Part) -> str:
         if not part.node.predecessors:
             return ""
-        return brief(part.node, {used: self.name(used) for used, _ in part.uses}, _LONGEST_FORMULA)
+        names = {used: self.name(used) for used, _ in part.uses}
+        node = part.node
+        # Written as a derivative, it would be worked out afresh and not from the boxes that feed it.
+        while is_derivative(node) and node not in names:
+            node = node.predecessors[0]
+        return names.get(node) or brief(node, names, _LONGEST_FORMULA)
 
     def of_box(self, node: Node, element: int | None, name: str) -> list[Line]:
         e = self.error_name
@@ -141,10 +150,18 @@ class Labels:
         ]
         return self._chosen(lines, known=False)
 
-    def of_weights(self, leaves: Sequence[Node], element: int | None, name: str) -> list[Line]:
-        lines = [Line("w", name, _across("value", leaves, element))]
+    def of_weights(
+        self, leaves: Sequence[Node], element: int | None, name: str, places: Any = None
+    ) -> list[Line]:
+        """The lines for one element, for the elements at `places`, or else for all."""
+
+        def read(kind: Kind) -> Reading:
+            reading = _across(kind, leaves, element)
+            return reading if places is None else picked(reading, places)
+
+        lines = [Line("w", name, read("value"))]
         if not any(isinstance(leaf, Constant) for leaf in leaves):
-            slope, bend = _across("grad", leaves, element), _across("second", leaves, element)
+            slope, bend = read("grad"), read("second")
             lines += [
                 Line("e′", f"{self.error_name}′", slope),
                 Line("e″", f"{self.error_name}″", bend),

@@ -102,7 +102,7 @@ class Layout:
 
         offsets = []
         for column in self._columns:
-            steps = [upper.below + self._gap(upper, lower) + lower.above for upper, lower in pairwise(column)]
+            steps = [self._pitch(upper, lower) for upper, lower in pairwise(column)]
             offsets.append(np.cumsum([0.0, *steps]))
             for place, offset in zip(column, offsets[-1], strict=True):
                 place.y = offset - offsets[-1][-1] / 2
@@ -114,11 +114,24 @@ class Layout:
                 fitted = isotonic_regression(wanted / weights - offset, weights=weights).x + offset
                 for place, y in zip(column, fitted.tolist(), strict=True):
                     place.y = y
+        self._spread_inputs()
+        self._straighten()
         top = min(column[0].y - column[0].above for column in self._columns)
         for column in self._columns:
             for place in column:
                 place.y = round(place.y - top + MARGIN, 1)
-        self._spread_inputs()
+
+    def _straighten(self) -> None:
+        """Level each long link exactly, where its neighbours leave room."""
+        pairs = [pair for column in self._columns for pair in pairwise(column)]
+        over, under = {lower: upper for upper, lower in pairs}, dict(pairs)
+        for chain in sorted(self._chains.values(), key=len):
+            if len(way := chain[1:-1]) > 1:
+                top = max((over[p].y + self._pitch(over[p], p) for p in way if p in over), default=-np.inf)
+                foot = min((under[p].y - self._pitch(p, under[p]) for p in way if p in under), default=np.inf)
+                level = min(max(sum(place.y for place in way) / len(way), top), foot)
+                for place in way if top <= foot else ():
+                    place.y = level
 
     def _spread_inputs(self) -> None:
         """Inputs that feed the same neurons would huddle at their middle. Give them the neurons' own room."""
@@ -133,10 +146,10 @@ class Layout:
     def _has_meters(self, place: _Place) -> bool:
         return any(symbol.is_meter for symbol in self._symbols[place.column])
 
-    def _gap(self, upper: _Place, lower: _Place) -> float:
-        if upper.symbol and lower.symbol:
-            return 12 if self._dense else 22
-        return 9 if upper.symbol or lower.symbol else 4
+    def _pitch(self, upper: _Place, lower: _Place) -> float:
+        """The least distance between neighbours in a column."""
+        gaps = (4, 9, 12 if self._dense else 22)
+        return upper.below + gaps[bool(upper.symbol) + bool(lower.symbol)] + lower.above
 
     def _spread(self) -> list[tuple[float, float]]:
         """Give each symbol its centre, and return the left and right edge of each column."""

@@ -140,18 +140,12 @@ class Painter:
         else:
             canvas.add(Shape(outline, colours.ALARM, 1.6, colours.ALARM_FILL))
         if glyph.cells:
+            canvas.add(Text(end + 4 + 3.6j, glyphs.row_name(link), SMALL_SIZE, colours.SOFT_INK, "start"))
             right = end + 3.6j - glyphs.CELL_GAP / 2 + 1
             for quantity, width in glyph.cells:
                 right += width
-                if quantity == "name":
-                    canvas.add(
-                        Text(right - width + glyphs.CELL_GAP, link.name, SMALL_SIZE, colours.INK, "start")
-                    )
-                elif found := link.line(quantity):
+                if found := link.line(quantity):
                     write(found, right, sheet.text(found.reading), "end")
-            if not link.source and glyph.cells[0][0] != "name":
-                sign = "−" * (link.detail == "subtracted")
-                canvas.add(Text(end - 4 + 3.6j, f"{sign}b", SMALL_SIZE, colours.SOFT_INK, "end", "italic"))
             return
         at = centre + 1j * (glyphs.PADDING / 2 - height / 2 + 10)
         if heading := glyphs.tag_heading(link):

@@ -70,6 +70,11 @@ def pooled(readings: Iterable[Reading]) -> Reading:
     return Derived(lambda *parts: np.concatenate(parts, axis=None), tuple(readings))
 
 
+def picked(reading: Reading, places: Any) -> Reading:
+    """The elements at these flat places."""
+    return Derived(lambda values: np.take(values, places), (reading,))
+
+
 def passed_back(weight: Reading, delta: Reading) -> Reading:
     """w·δ: what a weighted link adds to A at its source."""
     return Derived(lambda w, d: np.sum(w * d), (weight, delta))
@@ -77,7 +82,7 @@ def passed_back(weight: Reading, delta: Reading) -> Reading:
 
 def newton_step(slope: Reading, curvature: Reading) -> Reading:
     """−e′/e″, where 0/0 is no step."""
-    return Derived(lambda first, bend: np.where(first == 0, 0.0, -first / bend), (slope, curvature))
+    return Derived(lambda first, bend: np.where(first == 0, 0.0, np.divide(-first, bend)), (slope, curvature))
 
 
 class Sheet:

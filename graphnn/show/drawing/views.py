@@ -30,6 +30,7 @@ class Size(NamedTuple):
 
 LEGIBLE = Size(symbols=40, links=130, columns=13, crossings=80)
 LARGEST = Size(symbols=500, links=3000, columns=500, crossings=3000)
+_COUNTED = ("symbols", "links", "columns", "passes of a link through a column")
 
 _FIRST_COLUMNS, _LAST_COLUMNS = 3, 3
 _TALLEST_COLUMN = 6
@@ -70,8 +71,8 @@ def make_scene(
     for symbol in forks:
         symbol.has_unseen_successors |= symbol.nodes[0] in inline
         show_contributions(symbol, labels)
-    if hidden := sum(len(symbol.nodes) for symbol in scene.symbols if symbol.kind == "fold"):
-        scene.notes.append(f"{hidden:,} of {len(graph):,} nodes are hidden; focus= shows any one of them.")
+    if any(symbol.kind == "fold" for symbol in scene.symbols):
+        scene.notes.append(f"The graph has {len(graph):,} nodes. To see a hidden one, draw with focus=.")
     weights = [
         (id(link.leaf), link.element) for link in scene.links if link.line("e′") and link.leaf is not None
     ]
@@ -86,12 +87,12 @@ def _choose(graph: Graph, view: str) -> tuple[Parts, Plan]:
     if view in ("meters", "nodes"):
         parts = Parts(graph, merged=view == "meters")
         plan = _in_full(parts)
-        if not (size := _size(parts, plan)).fits(LARGEST):
-            raise ValueError(
-                f"view={view!r} draws at most {LARGEST.symbols} symbols and {LARGEST.links:,} links, passing "
-                f"{LARGEST.crossings:,} columns on their way, but this graph needs {size.symbols:,}, "
-                f"{size.links:,} and {size.crossings:,}. Use view='layers', or focus= on one node."
-            )
+        for count, most, what in zip(_size(parts, plan), LARGEST, _COUNTED, strict=True):
+            if count > most:
+                raise ValueError(
+                    f"view={view!r} draws at most {most:,} {what}, but this graph needs {count:,}. "
+                    "Use view='layers', or focus= on one node."
+                )
         return parts, plan
     merged = Parts(graph, merged=True)
     if view == "auto":

@@ -55,6 +55,14 @@ def test_unrolled_layers_agree_with_backpropagation_by_hand(transposed):
             assert list(map(number, on[f"h[{j}]", f"y[{i}]"])) == pytest.approx(expected, rel=1e-10)
 
 
+def test_a_table_of_weights_has_a_row_for_each_link():
+    net = gn.Network([6, 1], activation=None)
+    net.weights[1].value = np.arange(1, 7)[:, None]
+    on = links(gn.draw(net, {"a": np.arange(6), "z": [68]}))  # the estimate is 70, so δ = 2
+    assert [on[f"a[{i}]", "s₁"] for i in range(6)] == [[f"[{i}]", f"{i + 1}", f"{2 * i}"] for i in range(6)]
+    assert on[None, "s₁"] == ["b", "0", "2"]
+
+
 def test_second_order_has_the_newton_step_and_first_order_leaves_it_out():
     x, w, b = gn.Input("x"), gn.Parameter("w", 2.0), gn.Parameter("b", 1.0)
     e = ((w * x + b).named("y") - 1) ** 2 / 2
@@ -93,6 +101,18 @@ def test_an_absent_link_is_not_drawn_but_a_zero_weight_is():
         ("a[1]", "o₁[0]"): ["W₁[1,0] = 1"],
         ("a[1]", "o₁[1]"): ["W₁[1,1] = 2"],
     }
+
+
+def test_a_dead_neuron_takes_no_step_and_a_straight_error_an_endless_one():
+    x, w = gn.Input("x"), gn.Parameter("w", 1.0)
+    y = gn.relu(w * x).named("y")
+    assert [links(gn.draw(y, {"x": at}, order=2))["x", "y"][-1] for at in (-1, 1)] == ["Δw = 0", "Δw = −∞"]
+
+
+def test_a_layers_summary_leaves_out_absent_links():
+    net = gn.Network([2, 3], masks=[[[1, 1, 0], [1, 1, 1]]], bias=False)
+    net.weights[1].value = [[1, 2, 99], [3, 4, 5]]
+    assert links(gn.draw(net.output, view="layers"))["a", "o1"] == ["W₁  2 × 3", "w: 1 … 5"]
 
 
 def test_rows_and_totals():

@@ -49,6 +49,14 @@ def test_random_wirings_are_legible(seed, view):
     assert faults(gn.draw(net, at, 1 + seed % 2, view).canvas) == []
 
 
+@pytest.mark.parametrize("sizes", [[4, 8, 3], [2, 5, 5, 2], [6, 2, 6]])
+def test_a_layer_runs_down_in_order_of_index(sizes):
+    groups = gn.draw(gn.Network(sizes, seed=0)).canvas.groups
+    for stem, size in zip(("a", "o₁", "o₂", "o₃"), sizes, strict=False):
+        heights = {g.title: g.marks[0][0].path[0].imag for g in groups if g.title.startswith(f"{stem}[")}
+        assert sorted(heights, key=heights.get) == [f"{stem}[{i}]" for i in range(size)]
+
+
 def test_nodes_shows_every_operation_and_two_nodes_with_one_name():
     x = gn.Input("x")
     y = (np.sin(x).named("u") * np.cos(x).named("u") + 1).named("y")

@@ -39,7 +39,7 @@ class Narrator:
         if not symbol.is_meter:
             return symbol.heading if symbol.formula else ", ".join(filter(None, [symbol.kind, symbol.detail]))
         terms = [
-            _signed(link, "·".join(filter(None, [link.source and link.source.name, link.name])))
+            _signed(link, "·".join(filter(None, [link.source.name if link.source else "", link.name])))
             for link in symbol.arriving
         ]
         weighted = _sum(terms) if symbol.kind == "neuron" and symbol.shows_all_terms else "Σ o·w + b"
