@@ -18,6 +18,7 @@ from graphnn.checking.variations import JOLT, Variations
 from graphnn.graph import Array, Graph, Node, Nodes, Parameter, upstream
 from graphnn.graph.walk import with_definition
 from graphnn.ops import OPERATIONS, reductions
+from graphnn.ops.arrange import broadcast_to
 from graphnn.ops.kinds import Elementwise
 from graphnn.show.text import number, printable
 
@@ -141,7 +142,7 @@ def check_numerically(y: Node, graph: Graph, points: Points, order: int) -> list
     return [
         failures[node] if node in failures else _agreement(highest, node, tried, [c[node] for c in compared])
         for node in leaves
-    ]
+    ] + list(_wrong_lowerings(y, tried))
 
 
 def _first_rows(point: Point) -> Point:
@@ -196,6 +197,27 @@ def _failure(
         if not finding.diagnoses:
             finding.details.append("Each elementwise rule holds by itself. Does the function jump here?")
     return finding
+
+
+def _wrong_lowerings(y: Node, points: Sequence[Point]) -> Iterator[Finding]:
+    """A user's `lowered` form is what machine code runs, so it must equal `value`."""
+    own = {
+        node.op: node
+        for node in upstream([y], with_definition)
+        if isinstance(node.op, Elementwise) and node.op is not OPERATIONS.get(node.op.name)
+    }
+    for op, node in own.items():
+        if op.lowered is None:
+            continue
+        lowered = broadcast_to(op.lowered(*node.predecessors), node.shape)
+        for run in (Variations([node, lowered], point.feed) for point in points):
+            value, other = np.broadcast_arrays(run.value(node), run.value(lowered))
+            differs = ~np.isclose(other, value, 1e-9, run.rounding(lowered), equal_nan=True)
+            if differs.any():
+                verdict = f"The lowered form of {printable(op.name)} differs from its value."
+                details = [f"It gives {number(other[differs][0], 10)} for {number(value[differs][0], 10)}."]
+                yield Finding(node, False, verdict, details)
+                break
 
 
 def _wrong_partials(derivative: Node, point: Point) -> Iterator[Diagnosis]:

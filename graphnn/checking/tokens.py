@@ -26,7 +26,7 @@ _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _LETTER = rf"[^\W\d{_RAISED}¼-¾⅐-⅞]"
 
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-NAME = rf"{_LETTER}(?:{_LETTER}|[0-9\u0300-\u036f′″'])*"
+NAME = rf"(?:π(?![_0-9₀-₉])|{_LETTER}(?:{_LETTER}|[0-9\u0300-\u036f′″'])*)"
 
 _TOKEN = re.compile(
     rf"\s+|(?P<number>{NUMBER}(?![_.0-9])|[¼-¾⅐-⅞])|(?:(?:np|numpy|math|gn)\.)?(?P<name>{NAME})"
@@ -131,7 +131,7 @@ class _Stream:
             return
         self._require_brackets_after_function()
         if self._after_operand:
-            if token.kind == "number" or (last.kind == token.kind == "name"):
+            if token.kind == "number" or (last.kind == token.kind == "name" and last.text != "π"):
                 raise self._refuse("An operator is missing here. To multiply, write *.", token.column)
             self._multiply(token.column)
         self._tokens.append(token)

@@ -37,6 +37,8 @@ _VARIATIONS = ROWS - 1
 _JOLTS = 8
 _ELEMENTS_AT_ONCE = 1 << 22
 _MOST_AT_ONCE = 512
+_MOST_REPEATED = 1 << 14
+"""Rather than copy more numbers than this to give each row an operand, variations are run one by one."""
 
 
 class Variations:
@@ -203,6 +205,11 @@ def _apply(op: Primitive, node: Node, operands: Sequence[Array]) -> Array:
     """An operation takes one leading axis, so variations and rows share it."""
     leads = {x.shape[:2] for x in operands} - {(1, 1)}
     lead = np.broadcast_shapes(*leads) if len(leads) > 1 else next(iter(leads), (1, 1))
+    if min(lead) > 1 and any(
+        x.shape[1] == 1 < len(x) and x[0].size * lead[1] > _MOST_REPEATED for x in operands
+    ):
+        each = ([x[variation % len(x)][None] for x in operands] for variation in range(lead[0]))
+        return np.concatenate([_apply(op, node, one) for one in each])
     flat = []
     for x in operands:
         full = x if x.shape[:2] in (lead, (1, 1)) else np.broadcast_to(x, lead + x.shape[2:])

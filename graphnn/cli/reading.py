@@ -17,21 +17,20 @@ from graphnn.runtime import Function
 _EQUALS = r"\s*(?::?=|≜)"
 _DEFINED = rf"({NAME})\s*(?:\([^()=]*\))?{_EQUALS}"  # y = …, or f(x, y) = …
 _DERIVATIVE = rf"[d∂](²|\^?2)?\s*(?:{NAME})?\s*/\s*[d∂]\s*({NAME})(?:²|\^2)?"
+# A line goes on if it ends in an operator, or if the next one starts with one.
+_END_OF_LINE = r"[-+*/^=,(\[{]\s+|\s+(?=[-+*/^=,)\]}])|(?P<cut>[\r\n])"
 
 
-def _split(text: str, separators: str, left_side: str) -> list[str]:
-    """Cut at each semicolon, and at the other separators where a new left side follows."""
-    plain = normalised(text)
-    parts = re.sub(
-        rf"/\s+|([{separators}])(?=\s*(?:{left_side}))", lambda m: ";" if m[1] else m[0], plain
-    ).split(";")
-    return [part.strip().rstrip(",") for part in parts if part.strip()]
+def _split(text: str, boundary: str) -> list[str]:
+    """Cut at each semicolon, and wherever the pattern's group named `cut` matches."""
+    marked = re.sub(boundary, lambda match: ";" if match["cut"] else match[0], normalised(text))
+    return [part.strip().rstrip(",") for part in marked.split(";") if part.strip()]
 
 
 def read_formula(text: str, fed: Sequence[str]) -> Node:
     """The last of some definitions, each of which may use those before it. `fed` names are always inputs."""
     names: dict[str, Node] = {name: Input(name) for name in fed}
-    definitions = _split(text, r"\n", _DEFINED) or [""]
+    definitions = _split(text, _END_OF_LINE) or [""]
     for number, definition in enumerate(definitions, 1):
         left = re.match(_DEFINED, definition)
         node = parse(definition[left.end() if left else 0 :].strip(), names, new_inputs=True)
@@ -59,7 +58,7 @@ def _pairs(
     option: str, texts: Sequence[str], left_side: str, example: str
 ) -> Iterator[tuple[re.Match[str], str]]:
     """A shell splits x = 2 into three arguments, so they are joined before they are read."""
-    for pair in _split(" ".join(texts), r",\s", rf"(?:{left_side}){_EQUALS}"):
+    for pair in _split(" ".join(texts), rf"/\s+|(?P<cut>[,\s])(?=\s*(?:{left_side}){_EQUALS})"):
         left = re.match(rf"(?:{left_side}){_EQUALS}", pair)
         if left is None or not pair[left.end() :].strip():
             raise FormulaError(f"{option} takes name=value, as in {example}.", pair, len(pair) if left else 0)

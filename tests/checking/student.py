@@ -51,7 +51,7 @@ class Mistake(NamedTuple):
 
 
 class Exercise:
-    """A random graph of 5 to 14 steps, on scalars or on arrays, and the node to differentiate at."""
+    """A random graph of 6 to 11 steps, on scalars or on arrays, and the node to differentiate at."""
 
     def __init__(self, random, arrays):
         self.random = random

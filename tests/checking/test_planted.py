@@ -59,3 +59,16 @@ def test_planted_mistakes(kind):
             break
     print(f"\n{kind}: listed {tally['listed'] / GRAPHS:.1%}, first {tally['first'] / GRAPHS:.1%}")
     assert tally["listed"] >= 0.9 * GRAPHS
+
+
+def test_arbitrary_errors_get_no_diagnosis():
+    random, explained = np.random.default_rng(0), 0
+    for number in range(GRAPHS):
+        task = exercise(number, number % 3 == 0)
+        right = task.claim(Mistake(), 1, False)
+        wrong = right * random.uniform(1.1, 3, np.shape(right)) + 1e-3 * random.uniform(1, 2)
+        [finding] = gn.check(task.nodes["e"], {task.wrt: wrong}, task.at)
+        assert not finding
+        explained += bool(finding.diagnoses)
+    print(f"\narbitrary errors: {explained} diagnosed")
+    assert explained <= 0.01 * GRAPHS
