@@ -138,13 +138,13 @@ def _other_nodes(trials: Sequence[Trial], graph: Graph) -> Iterator[Diagnosis]:
     """The derivative of another node, as when A is taken for δ; or that of a successor, wrongly summed."""
     first = trials[0]
     y, node, order = first.truth.y, first.node, first.truth.order
-    successors = graph.successors(node) if node in graph else Nodes()
+    successors = dict.fromkeys(graph.successors(node) if node in graph else ())
     alike = [n for n in graph if n is not node and n is not y and not isinstance(n, Constant)]
     alike = [n for n in alike if n.dtype is float and n.shape in (first.stated.shape, first.stated.shape[1:])]
     alike.sort(key=lambda other: (other not in successors, not other.name, abs(other.serial - node.serial)))
-    wider = [n for n in successors if n.ndim in (1, 2) and n.size > 1 and n not in Nodes(alike)]
+    wider = [n for n in successors if n.ndim in (1, 2) and n.size > 1]
     most = _MOST_NEIGHBOURS if order == 1 else _MOST_NEIGHBOURS // 20  # each may need a sweep of its own
-    others = alike[:most] + wider[:most]
+    others = list(dict.fromkeys(alike[:most] + wider[:most]))
     if not others or not first.stated.any():
         return
     derivatives = derive(y, others, order)

@@ -81,7 +81,10 @@ class Points:
         return self.given is not None and bool(np.isnan(self.given.evaluate(self._y)[0]).any())
 
     def is_finite(self, point: Point) -> bool:
-        return bool(np.isfinite(point.evaluate(self._y)[0]).all())
+        try:
+            return bool(np.isfinite(point.evaluate(self._y)[0]).all())
+        except IndexError:  # an index that is computed from a value has a domain too
+            return False
 
     def others(self) -> Iterator[Point]:
         """Points at which y is finite, the boldest first. Each call gives the same ones."""

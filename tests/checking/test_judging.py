@@ -144,6 +144,10 @@ class TestPoints:
         assert "6 random points" in str(gn.check(np.sum(np.log(v) + np.log(1 - v)), {v: 1 / v - 1 / (1 - v)}))
         assert gn.check(np.log(x - 1000), {x: lambda x: math.exp(-math.log(x - 1000))}, {x: 1001})
 
+    def test_a_computed_index_stays_in_range(self):
+        table = gn.constant([1.0, 2.0])[np.floor(x * 4)]
+        assert gn.check(table * x, {x: table}, {x: 0.3})
+
     def test_hold(self, neuron):
         assert gn.check(neuron.e, {neuron.w: neuron.delta}, neuron.row, hold=["x"])
 
