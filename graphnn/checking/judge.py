@@ -139,9 +139,11 @@ class Case:
         yours, ours = trial.claimed[trial.worst], trial.true[trial.worst]
         digits = words.digits_to_tell_apart(yours, ours) if yours != ours else 6
         shown = [number(yours, digits), number(ours, digits)]
-        if isinstance(self.claim, Expression):
-            formulas = [self.claim.node, self.truth.derivative[self.node]]
-            written = [brief(node, length=70) for node in formulas]
+        formulas = (
+            [self.claim.node, self.truth.derivative[self.node]] if isinstance(self.claim, Expression) else []
+        )
+        written = [brief(node, length=70) for node in formulas]
+        if written and "…" not in "".join(written):  # formulas with gaps cannot be compared
             width = max(map(len, shown))
             shown = [f"{value:<{width}}   from  {text}" for value, text in zip(shown, written, strict=True)]
         lines = [f"yours    {shown[0]}", f"graphnn  {shown[1]}"]
