@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from importlib import import_module
 from itertools import count
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias, TypeVar
@@ -198,6 +199,10 @@ class Node(_Fields):
         listed = ", ".join(operands + ["…"] * (len(self.predecessors) > 4))
         shape = f", shape {self.shape}" if self.shape else ""
         return f"<Node{name}: {self.op.name}({listed}){shape}>"
+
+    def _repr_latex_(self) -> str:
+        latex: str = import_module("graphnn.show.formula").notebook_latex(self)
+        return latex
 
 
 _Kind = TypeVar("_Kind", bound=Node)

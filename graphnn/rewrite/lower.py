@@ -131,7 +131,8 @@ class _Builder:
         for operand in node.predecessors:
             fixed = fixed and isinstance(operand, Constant)
             if operand in self.group and not isinstance(node.op, Total):
-                self.group[node] = self.group[operand]
+                group = self.group.setdefault(node, self.group[operand])
+                assert group == self.group[operand], "machine code relies on operands having the same rows"
         if (
             fixed
             and isinstance(node.op, Primitive)

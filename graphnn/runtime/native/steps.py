@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -84,9 +85,11 @@ class Steps:
         self._result_of = dict(zip(program.shared_outputs, self._results, strict=True))
         self._verdicts: list[Place] = []
         self._unwritten = dict(enumerate(program.row_outputs, len(program.many)))
-        self.sections = [
-            self._shared(stage) if stage.group is None else self._sweep(stage) for stage in program.stages
-        ]
+        self.sections: list[Section] = []
+        for stage in program.stages:
+            self._steps, self._before_sweep, self._sweeping = [], list[Step](), stage.group is not None
+            section = self._sweep(stage) if self._sweeping else self._shared(stage)
+            self.sections += [Section(None, self._before_sweep), section]
         self.sections += self._closing_sections()
 
     def _reserve(self, size: int, aligned: bool) -> int:
@@ -110,7 +113,6 @@ class Steps:
         return whole(buffer, shape)
 
     def _shared(self, stage: Stage) -> Section:
-        self._steps = []
         for node in stage.nodes:
             self._places[node] = self._compute(node, Region.SHARED)
         return Section(None, self._steps)
@@ -130,7 +132,6 @@ class Steps:
         return [Section(None, copies), Section(None, self._steps)]
 
     def _sweep(self, stage: Stage) -> Section:
-        self._steps = []
         self._loaded: dict[Place, Place] = {}
         for array, node in enumerate(self._program.many):
             self._places[node] = self._callers_array(array, node)
@@ -155,8 +156,8 @@ class Steps:
             buffer = target.buffer
             buffer.offset, size = size, size + buffer.size
             lanes = size if buffer.region is Region.LANES else lanes
-            result = whole(
-                Buffer(Region.SHARED, buffer.size, self._reserve(buffer.size, False)), target.shape
+            result = target._replace(
+                buffer=Buffer(Region.SHARED, buffer.size, self._reserve(buffer.size, False))
             )
             if total is not None:
                 self._places[total] = result
@@ -227,12 +228,11 @@ class Steps:
                 kept.stretched(operands[0].shape), positive, operands, Mode.ADD if op is summed else Mode.MAX
             )
         elif op is contract:
+            if (result := self._by_blas(node, target, operands)) is not None:
+                return result
             places = _in_one_loop(node, target, operands)
-            if suits_blas(places):
-                self._steps.append(Product(places[0], places[1:]))
-            else:
-                self._apply(target, positive, [self._zero])
-                self._apply(places[0], multiply, places[1:], Mode.ADD)
+            self._apply(target, positive, [self._zero])
+            self._apply(places[0], multiply, places[1:], Mode.ADD)
         elif op is gather and node.predecessors[0].size:
             self._indexed("gather", operands[0], target, operands[1])
         elif op is scatter:
@@ -248,13 +248,30 @@ class Steps:
         if node.op is total_of_scatters:
             self._indexed("scatter", target, *operands)
             return target
+        if node.op is total_of_products and (result := self._by_blas(node, target, operands)) is not None:
+            return result
+        target = whole(Buffer(Region.LANES, node.size), node.shape)
         places = _in_one_loop(node, target, operands) if node.op is total_of_products else [target, *operands]
-        if node.op is total_of_products and suits_blas(places):
-            self._steps.append(Product(places[0], places[1:]))
-        else:
-            target.buffer.region = Region.LANES
-            self._apply(places[0], positive if node.op is total_of_rows else multiply, places[1:], Mode.ADD)
+        self._apply(places[0], positive if node.op is total_of_rows else multiply, places[1:], Mode.ADD)
         return target
+
+    def _by_blas(self, node: Node, target: Place, operands: Sequence[Place]) -> Place | None:
+        """Where a contraction's result lies, if BLAS can compute it; with axes regrouped in memory if it must."""
+        a, b, result = labels = node.settings["subscripts"]
+        roles = {label: ((label in a) + 2 * (label in b)) % 3 + 3 * (label not in result) for label in a + b}
+        order = sorted(dict.fromkeys(result + a), key=roles.__getitem__)
+        given = (*operands, target)
+        regrouped = [_regrouped(place, axes, order) for place, axes in zip(given, labels, strict=True)]
+        for *factors, product in itertools.product(*zip(given, regrouped, strict=True)):
+            if suits_blas(places := _in_one_loop(node, product, factors)):
+                for factor, operand in zip(factors, operands, strict=True):
+                    if factor is not operand:
+                        self._apply(factor, positive, [operand])
+                        if self._sweeping and factor.buffer.region is Region.SHARED:
+                            self._before_sweep.append(self._steps.pop())
+                self._steps.append(Product(places[0], places[1:]))
+                return product
+        return None
 
     def _indexed(self, kind: str, table: Place, values: Place, indices: Place) -> None:
         """Move `values` from or to the elements at `indices` along the last axis of `table`."""
@@ -277,3 +294,11 @@ def _in_one_loop(contraction: Node, target: Place, operands: Sequence[Place]) ->
         place.labelled(labels, loops)
         for place, labels in zip((target, *operands), (result, a, b), strict=True)
     ]
+
+
+def _regrouped(place: Place, labels: Sequence[int], order: Sequence[int]) -> Place:
+    """New memory for a place, in which its axes lie in this order of their labels."""
+    sizes, region = dict(zip(labels, place.shape, strict=True)), place.buffer.region
+    in_memory = [label for label in order if label in sizes]
+    buffer = Buffer(Region.BLOCK if region is Region.ARRAY else region, math.prod(place.shape))
+    return whole(buffer, tuple(sizes[label] for label in in_memory)).labelled(in_memory, sizes)
