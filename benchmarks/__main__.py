@@ -17,6 +17,7 @@ SECTIONS = {
     "arrays": ("arrays", "report"),
     "second": ("second", "report"),
     "training": ("training", "report"),
+    "cluster": ("cluster", "report"),
     "startup": ("startup", "report"),
     "growth": ("startup", "report_growth"),
     "interfaces": ("interfaces", "report"),

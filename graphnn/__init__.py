@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from graphnn import ops, runtime
+from graphnn import ops as ops
+from graphnn import runtime as runtime
 from graphnn.calculus import grad, hessian, hvp, jacobian, jvp, second
 from graphnn.graph import Graph, Input, Node, Parameter, compose, constant
 from graphnn.ops import fuzzy
@@ -84,10 +85,8 @@ __all__ = [
     "log_softmax",
     "logistic",
     "logsumexp",
-    "ops",
     "plot",
     "relu",
-    "runtime",
     "save",
     "second",
     "softmax",

@@ -8,6 +8,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
+import graphnn
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -57,3 +59,10 @@ def test_links_lead_somewhere(path):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", path.read_text("utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (path.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", graphnn.__all__)
+def test_every_public_name_is_listed_and_documents_itself(name):
+    thing = getattr(graphnn, name)
+    assert f"`{name}`" in (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert thing.__doc__ and (isinstance(thing, type) or thing.__doc__ != type(thing).__doc__)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self, SupportsIndex, overload
+from typing import Any, Self, Self, SupportsIndex, overload
 
 import graphnn.graph as graph
 from graphnn.graph.node import NO_SETTINGS, Node, Settings, Shape, make_node
@@ -17,6 +17,11 @@ class Op:
         self.symbol = symbol or name
         """How formulas and diagrams write it."""
         self.dtype = dtype
+
+    def described(self, doc: str) -> Self:
+        """Give a public operation the text that `help` shows."""
+        self.__doc__ = doc
+        return self
 
     def shape(self, operands: Sequence[Node], settings: Settings) -> Shape:
         """The shape of the result. Raises ValueError if the operands do not fit."""

@@ -36,8 +36,7 @@ logistic: Elementwise = Elementwise(
     lowered=lambda x: where(x < 0, *_logistic_pair(x)),
     span=(0, 1),
     symbol="σ",
-)
-"""1 / (1 + e⁻ˣ)."""
+).described("logistic(x): 1 / (1 + e⁻ˣ).")
 
 logistic_slope = Elementwise(
     "logistic_slope",
@@ -54,8 +53,7 @@ relu = Elementwise(
     lambda x, result: (where(x <= 0, 0, 1),),
     lowered=lambda x: where(x < 0, 0, x),
     span=(0, np.inf),
-)
-"""max(x, 0), with slope 0 at 0."""
+).described("relu(x): max(x, 0), with slope 0 at 0.")
 
 softplus = Elementwise(
     "softplus",
@@ -63,5 +61,4 @@ softplus = Elementwise(
     lambda x, result: (logistic(x),),
     lowered=lambda x: relu(x) + log1p(decay(x)[0]),
     span=(0, np.inf),
-)
-"""ln(1 + eˣ)."""
+).described("softplus(x): ln(1 + eˣ).")

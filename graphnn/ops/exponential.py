@@ -189,9 +189,13 @@ def _sech_squared(x: Node) -> Node:
     return 4 * remaining * share * share
 
 
-exp: Elementwise = Elementwise("exp", np.exp, lambda x, result: (result,), lowered=_exp)
+exp: Elementwise = Elementwise("exp", np.exp, lambda x, result: (result,), lowered=_exp).described(
+    "exp(x): eˣ, as np.exp."
+)
 expm1 = Elementwise("expm1", np.expm1, lambda x, result: (exp(x),), lowered=_expm1)
-log = Elementwise("log", np.log, lambda x, result: (1 / x,), lowered=_log, symbol="ln")
+log = Elementwise("log", np.log, lambda x, result: (1 / x,), lowered=_log, symbol="ln").described(
+    "log(x): the natural logarithm, as np.log."
+)
 log1p = Elementwise("log1p", np.log1p, lambda x, result: (1 / (1 + x),), lowered=_log1p)
 
 # Each is exact at whole powers of its base, where users take the floor.
@@ -203,7 +207,7 @@ far_power = Elementwise("far_power", np.power, c_name="pow")
 
 tanh: Elementwise = Elementwise(
     "tanh", np.tanh, lambda x, result: (1 - result**2,), lowered=_tanh, span=(-1, 1)
-)
+).described("tanh(x): the hyperbolic tangent, as np.tanh.")
 sech_squared = Elementwise(
     "sech_squared",
     lambda x: np.square(1 / np.cosh(x)),

@@ -35,6 +35,8 @@ where: Elementwise = Elementwise(
     "where",
     np.where,
     lambda condition, x, y, result: (None, where(condition, 1, 0), where(condition, 0, 1)),
+).described(
+    "where(condition, x, y): x where the condition holds, else y. The other never spoils a derivative."
 )
 
 # Ties share equally.

@@ -53,8 +53,9 @@ probe = Marker("probe")
 differentiated_as = Marker("differentiated_as", follows=1)
 """differentiated_as(value, model) has the first's value and the derivatives of the second, of equal shape."""
 
-stop_gradient = Marker("stop_gradient", follows=None)
-"""The value of a node, with no derivative."""
+stop_gradient = Marker("stop_gradient", follows=None).described(
+    "stop_gradient(node): the value of a node, with no derivative."
+)
 
 selected = Elementwise("selected", lambda x: x * 0 == 0, dtype=bool)
 """False where selection has made the operand a zero. Lowering works it out; see `rewrite.masks`."""

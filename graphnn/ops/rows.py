@@ -44,8 +44,7 @@ class RowSum(Primitive):
         return row_sum.link(stacks[0], self.over(node), *node.predecessors[2:])
 
 
-total = RowSum("total")
-"""The sum of a node over the rows fed to its own inputs."""
+total = RowSum("total").described("total(node): the sum of a node over the rows fed to its own inputs.")
 
 row_sum = RowSum("row_sum")
 """row_sum(x, over) or row_sum(x, over, unless). An x that is the same for all rows counts once for each."""
