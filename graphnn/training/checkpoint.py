@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from graphnn.files import replacing
 from graphnn.training.method import Method, Point, require_number
 from graphnn.training.result import History
 
@@ -35,20 +36,12 @@ class Checkpoint:
             self.write(point, history)
 
     def write(self, point: Point, history: History) -> None:
-        """The file is replaced in one step, so a kill or a full disk leaves the last one whole."""
         arrays = {f"memory.{name}": value for name, value in point.memory.items()}
         arrays.update(settings=json.dumps(self._settings), x=point.x, errors=history.errors)
         if history.vectors is not None:
             arrays["vectors"] = history.vectors
-        partial = self._path.with_name(f"{self._path.name}.{os.getpid()}.partial")
-        try:
-            with partial.open("wb") as file:
-                np.savez(file, **arrays)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self._path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(self._path) as file:
+            np.savez(file, **arrays)
         self._due = time.monotonic() + self._every
 
     def resume(self, method: Method, history: History) -> Point | None:

@@ -7,7 +7,6 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from graphnn.calculus.derivatives import LARGEST_MATRIX
 from graphnn.graph import HasError, Node
 from graphnn.graph.graph import suggest
 from graphnn.runtime import Backend, NotFiniteWarning
-from graphnn.runtime.plan import require_backend
 from graphnn.training.checkpoint import Checkpoint
 from graphnn.training.flat import values_of
 from graphnn.training.method import Method, Point, Stop, require_count, require_number
@@ -25,6 +23,7 @@ from graphnn.training.objective import Objective
 from graphnn.training.progress import Progress
 from graphnn.training.result import History, Result
 from graphnn.training.rules import Adam, Descent, RawNewton, Sign
+from graphnn.training.totals import steady
 from graphnn.training.verdict import UNBOUNDED, ZERO, has_vanished
 
 METHODS: dict[str, type[Method]] = {
@@ -59,6 +58,8 @@ def fit(
     checkpoint_every: float = 5.0,
     backend: Backend = "auto",
     threads: int | None = None,
+    client: Any = None,
+    stages: int | None = None,
     **options: Any,
 ) -> Result:
     """Minimise an error, changing its parameters in place.
@@ -67,7 +68,7 @@ def fit(
 
     Parameters
     ----------
-    e, data, parameters, backend, threads
+    e, data, parameters, backend, threads, client, stages
         As for `Objective`. Or pass an Objective alone, which saves preparing it again for each fit.
     method
         "levenberg" (for sums of squares), "trust" (the whole Hessian) and "newton" (its diagonal) need no
@@ -107,9 +108,13 @@ def fit(
     if callback is not None and not callable(callback):
         raise TypeError(f"callback is a function of the result so far, but got {callback!r:.60}.")
     if not isinstance(e, Objective):
-        e = Objective(e, data, parameters, _steady(backend) if checkpoint else backend, threads)
-    elif data is not None or parameters is not None or backend != "auto" or threads is not None:
-        raise TypeError("An Objective has its own data, parameters, backend and threads. Give them to it.")
+        if checkpoint and client is None:  # a resumed run would change its backend at another moment
+            backend = steady(backend)
+        e = Objective(e, data, parameters, backend, threads, client=client, stages=stages)
+    elif backend != "auto" or any(given is not None for given in (data, parameters, threads, client, stages)):
+        raise TypeError(
+            "An Objective has its own data, parameters, backend, threads, client and stages. Give them to it."
+        )
     objective = e
     objective.data.refuse_nan()
     if keep_parameters and objective.size * max_iterations > LARGEST_MATRIX:
@@ -222,16 +227,6 @@ def _automatic(objective: Objective) -> str:
         if squares is not None and squares.at_once * objective.size <= _LARGEST_BLOCK_OF_J:
             return "levenberg"
     return "trust"
-
-
-def _steady(backend: Backend) -> Backend:
-    """One backend throughout. "auto" would change at another moment in a resumed run, and so round differently."""
-    if backend != "auto":
-        return backend
-    with suppress(ImportError):
-        require_backend("native", None)
-        return "native"
-    return "numpy"
 
 
 def _first_point(method: Method) -> Point:

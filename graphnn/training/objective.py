@@ -38,7 +38,11 @@ class Objective:
         Those that make up the vector, in order; by default all, in order of creation. Arrays are in
         C order, without the elements that are not trainable. Other parameters are read at each call.
     backend, threads
-        As for `compile`.
+        As for `compile`. On a cluster, `threads` is for each task.
+    client
+        A `dask.distributed.Client`. Its workers hold the rows, and the data may be Dask arrays or DataFrames.
+    stages
+        With a client, cut the graph into so many parts, one for each worker, and stream the rows through them.
 
     Examples
     --------
@@ -60,6 +64,9 @@ class Objective:
         parameters: Any = None,
         backend: Backend = "auto",
         threads: int | None = None,
+        *,
+        client: Any = None,
+        stages: int | None = None,
     ) -> None:
         require_backend(backend, threads)
         self.node = error_node(e)
@@ -84,7 +91,15 @@ class Objective:
         self.parameters = Nodes(self.flat.parameters)
         self.size = self.flat.size
         """The length of the vector."""
-        self.data: Data = LocalData(self.feed, backend, threads)
+        self.data: Data
+        if client is not None:
+            from graphnn.training.cluster import ClusterData
+
+            self.data = ClusterData(self.total, self.feed, backend, threads, client, stages)
+        elif stages is not None:
+            raise TypeError("stages are parts of the graph on different workers. Pass client= too.")
+        else:
+            self.data = LocalData(self.feed, backend, threads)
         self._backend = backend
         self._bound: list[Totals] = []
         self._plain_shape = None if self.flat.masked else (self.size,)

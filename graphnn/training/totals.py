@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from graphnn.graph import Array, Node
 from graphnn.runtime import Backend, Bound
 from graphnn.runtime.feed import checked, in_c_order
+from graphnn.runtime.plan import require_backend
 from graphnn.runtime.program import Results
 
 
@@ -41,7 +43,25 @@ class LocalData:
 
     def refuse_nan(self) -> None:
         for node, array in self.values.items():
-            # A minimum is NaN if any element is, and unlike isnan it needs no memory.
-            if array.size and np.isnan(array.min()):
-                row = f" in row {np.argmin(array) // node.size}" if array.ndim > node.ndim else ""
-                raise ValueError(f"{node.label} got NaN{row}. Drop or fill missing values before training.")
+            if (element := first_nan(array)) is not None:
+                raise nan_refusal(node, element // node.size if array.ndim > node.ndim else None)
+
+
+def first_nan(array: Array) -> int | None:
+    # A minimum is NaN if any element is, and unlike isnan it needs no memory.
+    return int(np.argmin(array)) if array.size and np.isnan(array.min()) else None
+
+
+def nan_refusal(node: Node, row: int | None) -> ValueError:
+    place = "" if row is None else f" in row {row}"
+    return ValueError(f"{node.label} got NaN{place}. Drop or fill missing values before training.")
+
+
+def steady(backend: Backend) -> Backend:
+    """One backend throughout. "auto" changes as work adds up, and with it the rounding."""
+    if backend != "auto":
+        return backend
+    with suppress(ImportError):
+        require_backend("native", None)
+        return "native"
+    return "numpy"
