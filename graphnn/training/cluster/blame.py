@@ -26,7 +26,7 @@ class ClusterReplay(Replay):
 
     @cached_property
     def _shared(self) -> Values:
-        values = {node: node.value[None] for node in self._program.leaves if isinstance(node, Constant)}
+        values: Values = {n: n.value[None] for n in self._program.leaves if isinstance(n, Constant)}
         values.update((node, np.asarray(value)[None]) for node, value in self._given.items())
         with np.errstate(all="ignore"):
             for stage in self._program.stages:

@@ -75,7 +75,7 @@ class Blocks:
     def futures(self) -> list[Future]:
         """For each block, a tuple with an array for each input."""
         if missing := [number for number, future in enumerate(self._futures) if is_missing(future)]:
-            homes = list(self._workers.threads())[: self._homes] or [None]
+            homes: Sequence[Any] = list(self._workers.threads())[: self._homes] or [None]
             made = [self._block(*self.spans[number], homes[number % len(homes)]) for number in missing]
             if self._partitioned:
                 made = self._workers.client.compute(made, optimize_graph=False)
@@ -106,7 +106,7 @@ class Blocks:
             column.held = []
 
     def _block(self, start: int, stop: int, home: str | None) -> Any:
-        from dask import delayed
+        from dask.delayed import delayed
 
         columns: Any = self._columns.values()
         if not self._partitioned:

@@ -81,7 +81,7 @@ def _read(client: Any, feed: Mapping[Node, Any]) -> dict[Node, Any]:
     for node, value in feed.items():
         if not hasattr(value, "__dask_graph__"):
             values[node] = checked(node, value)
-        elif hasattr(value, "to_delayed") and getattr(value, "ndim", 0):
+        elif hasattr(value, "ndim") and value.ndim:
             values[node] = Partitioned(value)
         else:
             values[node] = checked(node, client.compute(value).result())

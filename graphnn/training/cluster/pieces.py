@@ -74,7 +74,7 @@ class Piece:
         return Prepared(*self._parts, threads)
 
     def pack(self, values: Mapping[Node, Array]) -> Array:
-        return np.concatenate([values[node] for node in self.shared_inputs] or [[]], axis=None)
+        return np.concatenate([values[node] for node in self.shared_inputs] or [np.empty(0)], axis=None)
 
 
 class Prepared:

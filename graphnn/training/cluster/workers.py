@@ -47,7 +47,7 @@ class Workers:
 
     def patiently(self, attempt: Callable[[], _Result]) -> _Result:
         """Dask cancels the tasks that need something lost. Each attempt first sends again what is missing."""
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
 
         for _ in range(_ATTEMPTS - 1):
             try:
