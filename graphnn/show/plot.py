@@ -78,7 +78,13 @@ def plot(
 
     feed = read_feed(graph, [at], {})
     evaluate = _as_function(graph, variable, feed)
-    here = _current_value(variable, feed)
+    values = _current_values(variable, feed)
+    if values.size > 1 and span is None:
+        raise ValueError(
+            f"{variable.label} has a value for each of {values.size:,} rows, so it is not one axis. "
+            "Feed one row, or set its range with span=."
+        )
+    here = float(values[0]) if values.size == 1 and np.isfinite(values[0]) else None
     moves = _steps(here, evaluate(here)[0], rate) if here is not None and steps and order else {}
     xs = np.linspace(*_checked(_default_span(variable, here, moves) if span is None else span), _POINTS)
     curves = np.stack([evaluate(x) for x in xs], axis=-1)
@@ -87,16 +93,18 @@ def plot(
         _, axes = require("matplotlib.pyplot", "plot").subplots(figsize=(6.4, 4), layout="constrained")
     x_name = _name(variable)
     axes.axhline(0, color="0.6", linewidth=0.8)
-    for node, (values, *slopes) in zip(plotted, curves, strict=True):
+    for node, (ys, *slopes) in zip(plotted, curves, strict=True):
         name = _name(node)
         y = name if node.name else f"({name})"
-        [line] = axes.plot(xs, values, linewidth=2, label=name)
+        [line] = axes.plot(xs, ys, linewidth=2, label=name)
         labels = (f"∂{y}/∂{x_name}", f"∂²{y}/∂{x_name}²")[:order]
         for slope, label, style in zip(slopes, labels, _LINE_STYLES[1:], strict=False):
             axes.plot(xs, slope, style, color=line.get_color() if len(plotted) > 1 else None, label=label)
     if here is not None and xs[0] <= here <= xs[-1]:
         _mark_steps(axes, here, moves, lambda x: evaluate(x)[0, 0], xs)
     axes.set(xlabel=x_name, xlim=(xs[0], xs[-1]))
+    if _has_pole(curves):
+        _frame_the_bulk(axes, curves[:, : order + 1].reshape(-1, _POINTS))
     axes.grid(color="0.92")
     axes.legend(*axes.get_legend_handles_labels())
     return axes
@@ -128,18 +136,13 @@ def _as_function(graph: Graph, variable: Node, feed: Mapping[Node, Any]) -> Call
     return evaluate
 
 
-def _current_value(variable: Node, feed: Mapping[Node, Any]) -> float | None:
+def _current_values(variable: Node, feed: Mapping[Node, Any]) -> Array:
+    """One for each row, or none if the feed does not settle it."""
     function = Function(variable, "numpy")
     if any(node not in feed for node in function.graph.inputs):
-        return None
+        return np.zeros(0)
     [value] = function.evaluate({node: v for node, v in feed.items() if node in function.graph}, warn=False)
-    if np.size(value) != 1:
-        raise ValueError(
-            f"{variable.label} has a value for each of {np.size(value):,} rows, so it is not one axis. "
-            "Feed one row, or set its range with span=."
-        )
-    here = float(np.ravel(value)[0])
-    return here if math.isfinite(here) else None
+    return np.ravel(value)
 
 
 def _steps(here: float, derivatives: Array, rate: float) -> dict[str, float]:
@@ -148,7 +151,7 @@ def _steps(here: float, derivatives: Array, rate: float) -> dict[str, float]:
     with np.errstate(all="ignore"):
         moves = {
             f"descent, rate {text.number(rate)}": here - rate * slope,
-            "Newton": here - slope / curvature,
+            "Newton" + ", uphill" * bool(curvature < 0): here - slope / curvature,
         }
     return {label: float(x) for label, x in moves.items() if np.isfinite(x)}
 
@@ -172,13 +175,33 @@ def _checked(span: Any) -> tuple[float, float]:
     return float(ends[0]), float(ends[1])
 
 
+def _has_pole(curves: Array) -> bool:
+    """Whether a curve is infinite somewhere, or jumps against its own slope, as 1/x does across 0."""
+    ys, signs = curves[:, 0], np.sign(curves[:, 1])
+    with np.errstate(all="ignore"):
+        jumps = (
+            (np.diff(ys) * signs[:, 1:] < 0) & (signs[:, 1:] == signs[:, :-1]) & (ys[:, 1:] * ys[:, :-1] < 0)
+        )
+    return bool(jumps.any() or np.isinf(ys).any())
+
+
+def _frame_the_bulk(axes: Any, lines: Array) -> None:
+    """Let a pole run off the plot, or it would flatten everything else."""
+    ends = [np.percentile(ys[np.isfinite(ys)], [10, 90]) for ys in lines if np.isfinite(ys).any()]
+    low, high = np.min(ends, initial=0), np.max(ends, initial=0)
+    bottom, top = axes.get_ylim()
+    if 0 < 5 * (high - low) < top - bottom:
+        margin = (high - low) / 2
+        axes.set_ylim(max(bottom, low - margin), min(top, high + margin))
+
+
 def _mark_steps(
     axes: Any, here: float, moves: Mapping[str, float], value_at: Callable[[float], float], xs: Array
 ) -> None:
     start = here, value_at(here)
     axes.plot(*start, "o", color="black", zorder=5, label=f"now: {text.number(here, 3)}")
     for label, x in moves.items():
-        colour, marker = (_NEWTON, "D") if label == "Newton" else (_DESCENT, "s")
+        colour, marker = (_NEWTON, "D") if label.startswith("Newton") else (_DESCENT, "s")
         is_inside = xs[0] <= x <= xs[-1]
         words = f"{label}: {text.number(x, 3)}" + ", off the plot" * (not is_inside)
         end = (x, value_at(x)) if is_inside else (math.nan, math.nan)

@@ -66,3 +66,24 @@ def test_a_derivative_can_be_plotted_and_names_stay_text():
 def test_refusals(arguments, message):
     with pytest.raises(ValueError, match=message):
         curves(*arguments)
+
+
+def test_a_span_sets_a_node_that_has_many_rows():
+    drawn = curves(e, o, (0, 1), {"x": [1, 2], "z": [0, 1]})
+    xs, errors = drawn["e"]
+    np.testing.assert_allclose(errors, xs**2 / 2 + (xs - 1) ** 2 / 2)
+    assert list(drawn) == ["e", "∂e/∂o"]
+
+
+def test_a_newton_step_toward_a_maximum_says_so():
+    assert "Newton, uphill: 0" in curves(-x * x, x, at={"x": 1})
+
+
+@pytest.mark.parametrize("span", [(-3, 3), (-3, 3.1)], ids=["on a point", "between points"])
+def test_a_pole_runs_off_the_plot(span):
+    bottom, top = gn.plot(1 / x, x, span, axes=Figure().subplots()).get_ylim()
+    assert -30 < bottom < -2 and 2 < top < 30
+
+
+def test_a_narrow_peak_stays_on_the_plot():
+    assert gn.plot(np.exp(-x * x), x, (-30, 30), axes=Figure().subplots()).get_ylim()[1] > 1

@@ -41,6 +41,17 @@ def can_unroll(neuron: Neuron) -> bool:
     )
 
 
+def unrolled_parts(parts: Parts) -> list[Part]:
+    """The layers, and the vector inputs that are used element by element."""
+    layers = [part for part in parts.all if part.neuron and can_unroll(part.neuron)]
+    used = {source for part in layers for source in parts.sources(part)}
+    for part in parts.all:
+        located = (parts.locate(node) for node, _ in part.uses)
+        used.update(parts.by_node[base] for base, element in located if element is not None)
+    inputs = [part for part in parts.all if part in used and isinstance(part.node, Input)]
+    return [part for part in inputs + layers if part.node.ndim == 1 and part.node.size]
+
+
 def places_in_leaf(weight: Node) -> Any:
     """For each element of a weight, its flat place in the leaf that holds it; −1 for an absent link."""
     leaf = leaf_of(weight)

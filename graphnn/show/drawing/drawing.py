@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from base64 import b64encode
 from collections.abc import Iterable
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,20 @@ from graphnn.show.drawing.svg import to_svg
 from graphnn.show.drawing.views import make_scene
 
 _FORMATS = ("svg", "png", "pdf", "dot", "html")
+
+
+class Page(str):
+    """The HTML of the page that plays backpropagation. A notebook plays it inline."""
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's styles and keys apart from the notebook's.
+        return (
+            f'<iframe srcdoc="{escape(self)}" sandbox="allow-scripts" title="Backpropagation" '
+            'style="width: 100%; height: 720px; border: 0"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<HTML page of {len(self):,} characters>"
 
 
 class Drawing:
@@ -49,9 +65,9 @@ class Drawing:
         return to_svg(self.canvas, self._title)
 
     @property
-    def html(self) -> str:
+    def html(self) -> Page:
         """A self-contained page that plays the forward and backward passes."""
-        return to_page(self._subject, self._scene, self._sheet.digits, self._title)
+        return Page(to_page(self._subject, self._scene, self._sheet.digits, self._title))
 
     @property
     def digraph(self) -> Any:
@@ -79,6 +95,11 @@ class Drawing:
 
     def _repr_svg_(self) -> str:
         return self.svg
+
+    def _repr_html_(self) -> str:
+        """An exported notebook cuts off a bare SVG that is wider than its cell, but shrinks an image."""
+        source = "data:image/svg+xml;base64," + b64encode(self.svg.encode()).decode()
+        return f'<img src="{source}" alt="{escape(self._title)}" style="max-width: 100%">'
 
     def __repr__(self) -> str:
         links = sum(link.source is not None for link in self._scene.links)
@@ -145,6 +166,6 @@ def draw(
     # Derivatives of a derivative would crowd its graph, so they wait to be asked for.
     if others or first.size != 1 or first.dtype is not float or (is_derivative(first) and quantities is None):
         chosen &= set(FORWARD_QUANTITIES)
-    scene = make_scene(subject.graph, view, chosen, subject.is_fed, focus, highlight)
+    scene = make_scene(subject, view, chosen, focus, highlight)
     scene.has_legend = legend
     return Drawing(subject, scene, digits)

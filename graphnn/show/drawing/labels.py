@@ -119,6 +119,10 @@ class Labels:
         # Written as a derivative, it would be worked out afresh and not from the boxes that feed it.
         while is_derivative(node) and node not in names:
             node = node.predecessors[0]
+        for member in reversed(part.members[1:]):
+            if member.name:  # a wired network's ẑ, which has no box for its name to refer to
+                elements = ", ".join(names.get(n) or brief(n, names) for n in member.predecessors)
+                names[member] = elements if member.size == 1 else f"[{shortened(elements)}]"
         return names.get(node) or brief(node, names, _LONGEST_FORMULA)
 
     def of_box(self, node: Node, element: int | None, name: str) -> list[Line]:
@@ -168,6 +172,10 @@ class Labels:
                 Line("step", "Δw", newton_step(slope, bend)),
             ]
         return self._chosen(lines, known=not any(leaf.per_row for leaf in leaves))
+
+    def of_estimate(self, node: Node) -> list[Line]:
+        label = brief(node, length=_LONGEST_NAME)
+        return self._chosen([Line("o", label, Direct("value", node))], known=False)
 
     def of_contribution(self, reading: Reading) -> list[Line]:
         return self._chosen([Line("contributions", "←", reading)], known=False)

@@ -80,8 +80,9 @@ def _forward(scene: Scene, scales: Scales) -> list[_Entry]:
             _Entry(f"{activation} dial: {low} to {high}".strip() + ", the largest here" * is_scaled)
         )
     if any(link.weight for link in scene.links):
-        entries.append(_Entry("w > 0", partial(_link, colours.POSITIVE, False)))
-        entries.append(_Entry("w < 0 (width: size)", partial(_link, colours.NEGATIVE, True)))
+        entries.append(_Entry("wider: larger |w|", partial(_link, colours.POSITIVE, False)))
+    if scales.has_negative_weights:
+        entries.append(_Entry("w < 0", partial(_link, colours.NEGATIVE, True)))
     if not scales.all_finite:
         entries.append(_Entry("NaN or infinite", _alarm))
     return entries
@@ -99,7 +100,7 @@ def _backward(scene: Scene) -> list[_Entry]:
         "e′": f"{e}′ = ∂{e}/∂w",
         "A′": f"A′ = ∂²{e}/∂o²",
         "e″": f"{e}″ = ∂²{e}/∂w²",
-        "step": f"Δw = −{e}′/{e}″, Newton's step",
+        "step": f"Δw = −{e}′/{e}″, Newton's step (uphill if {e}″ < 0)",
         "contributions": f"← what a link adds to {total} at its source",
     }
     return [

@@ -23,6 +23,8 @@ from graphnn.show.drawing.marks import (
     text_width,
 )
 
+_SMALLEST = 7.2
+
 
 def paint_face(canvas: Canvas, centre: Point, radius: float = RADIUS) -> None:
     ring = _ring(radius)
@@ -51,10 +53,10 @@ def paint_rim(canvas: Canvas, centre: Point, radius: float = RADIUS) -> None:
     canvas.add(Shape(circle(centre, radius), colours.INK, weight))
 
 
-def paint_needle(canvas: Canvas, centre: Point, fraction: float, when: When, radius: float = RADIUS) -> None:
+def paint_needle(canvas: Canvas, centre: Point, fraction: float, when: When) -> None:
     colour = _unless_nan(colours.NEEDLE, fraction)
-    canvas.add(Needle(centre, radius - _ring(radius) / 2, _or_zero(fraction), colour), when)
-    canvas.add(Shape(circle(centre, 1.4 + 2 * radius / RADIUS), fill=colours.NEEDLE))
+    canvas.add(Needle(centre, RADIUS - _ring(RADIUS) / 2, _or_zero(fraction), colour), when)
+    canvas.add(Shape(circle(centre, 3.4), fill=colours.NEEDLE))
 
 
 def paint_letters(
@@ -80,9 +82,9 @@ def paint_letters(
 
 
 def _fitted(value: float, digits: int, room: float) -> tuple[str, float]:
-    """A long number gives up a digit before it gives up much size."""
+    """A number too long to stay legible gives up a digit."""
     written = text.number(value, digits)
-    if text_width(written, 8.8) > room:
+    if text_width(written, _SMALLEST) > room:
         written = text.number(value, max(2, digits - 1))
     return written, min(10.8, round(room / text_width(written, 1), 1))
 

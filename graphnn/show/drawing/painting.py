@@ -171,7 +171,7 @@ class Painter:
         for depth in (2, 1) if is_layer else ():
             behind = centre + depth * glyphs.STACK_OFFSET * (1 - 1j)
             canvas.add(Shape(circle(behind, RADIUS), colours.SOFT_INK, 1, colours.OUTPUT_FILL))
-        canvas.add(Shape(circle(centre, RADIUS + 2.5), alarm, 5), when)
+        canvas.add(Shape(circle(centre, RADIUS + 1.5), alarm, 4), when)
         s, o = (sheet.value(line.reading) if line else None for line in map(symbol.line, "so"))
         fraction = math.nan if o is None else self.scales.fraction(symbol, o)
         meter.paint_face(canvas, centre)

@@ -75,6 +75,9 @@ class Parts:
     def sources(self, part: Part) -> list[Part]:
         return list(dict.fromkeys(self.by_node[self.locate(used)[0]] for used, _ in part.uses))
 
+    def successors(self, part: Part) -> list[Part]:
+        return [other for other in self.all if part in self.sources(other)]
+
     def _neuron_at(self, node: Node) -> Part:
         neuron = self._neurons[node]
         members = list(dict.fromkeys([node, neuron.sum, *neuron.inner]))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from graphnn.graph import Array
 from graphnn.show.drawing.canvas import LINK, NEGATIVE, POSITIVE
 from graphnn.show.drawing.marks import Shape
 from graphnn.show.drawing.readings import Reading, Sheet
@@ -20,14 +21,17 @@ class Scales:
     """One scale serves all the sheets, so that on a page a weight is seen to grow."""
 
     def __init__(self, scene: Scene, sheets: Sequence[Sheet]) -> None:
-        self.weight = _largest(sheets, [link.weight for link in scene.links if link.weight])
+        weights = _finite(sheets, [link.weight for link in scene.links if link.weight])
+        self.weight = float(abs(weights).max()) or 1.0
         """The size of the weight that has the thickest link."""
+        self.has_negative_weights = bool((weights < 0).any())
         unbounded = [s for s in scene.symbols if s.is_meter and not all(map(math.isfinite, _span(s)))]
         outputs = [line.reading for symbol in unbounded if (line := symbol.line("o"))]
-        self.output = _largest(sheets, outputs)
+        largest = float(abs(_finite(sheets, outputs)).max())
+        self.output = largest or 1.0
         """Where the dial of an unbounded activation ends."""
         self.dials = {
-            symbol.formula: (self.ends(symbol), symbol in unbounded)
+            symbol.formula: (self.ends(symbol), symbol in unbounded and largest > 0)
             for symbol in scene.symbols
             if symbol.is_meter and symbol.line("o")
         }
@@ -57,7 +61,8 @@ def _span(symbol: Symbol) -> tuple[float, float]:
     return symbol.span or (-math.inf, math.inf)
 
 
-def _largest(sheets: Sequence[Sheet], readings: Iterable[Reading]) -> float:
+def _finite(sheets: Sequence[Sheet], readings: Iterable[Reading]) -> Array:
+    """All their finite numbers, and a 0."""
     values = [sheet.value(reading) for reading in readings for sheet in sheets]
-    sizes = abs(np.concatenate([0.0, *values], axis=None))
-    return float(sizes[np.isfinite(sizes)].max()) or 1.0
+    numbers: Array = np.concatenate([0.0, *values], axis=None)
+    return numbers[np.isfinite(numbers)]

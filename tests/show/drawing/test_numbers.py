@@ -148,3 +148,31 @@ def test_what_is_not_finite_stands_out():
     }
     assert alarmed == {"bad", "y", ""}  # the last is the legend
     assert "NaN or infinite" not in words(gn.draw(y, {"x": 1}))
+
+
+def test_a_meter_keeps_the_digits_of_a_negative_output():
+    x, w = gn.Input("x"), gn.Parameter("w", 0.5)
+    assert "−0.462" in symbols(gn.draw(gn.tanh(w * x).named("o"), {"x": -1}))["o"]
+
+
+@pytest.mark.parametrize(("outputs", "written"), [("y", "(y − z)"), ("uv", "([u, v] − z)")])
+def test_a_wired_error_is_written_with_the_neurons_that_are_drawn(outputs, written):
+    net = gn.Network.from_links({("x", output): 1 for output in outputs})
+    assert written in symbols(gn.draw(net))["e"][0]
+
+
+def test_a_classifier_shows_the_probabilities_that_its_error_passes_by():
+    net = gn.Network([1, 2], output=gn.softmax, error=gn.cross_entropy)
+    net.weights[1].value = [[0, np.log(3)]]
+    drawing = gn.draw(net, {"a": [1], "z": [0, 1]})
+    assert symbols(drawing)["e"][1:] == ["0.288", "softmax(s₁) = [0.25, 0.75]"]
+    assert "softmax(s₁) = [0.25, 0.75]" in drawing.html
+
+
+def test_the_legend_claims_only_what_is_there():
+    x, w = gn.Input("x"), gn.Parameter("w", 2.0)
+    dead = words(gn.draw(gn.relu(w * x), {"x": -1}))
+    assert "relu dial: 0 to 1" in dead and "w < 0" not in dead
+    assert {"relu dial: 0 to 2, the largest here", "w < 0"} <= set(
+        words(gn.draw(gn.relu(w * x), {"x": -1, "w": -2}))
+    )

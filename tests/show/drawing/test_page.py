@@ -148,3 +148,20 @@ def test_no_labels_overlap_as_the_browser_measures_them(show, name):
     left, width, baseline, size = np.array(boxes).T
     across = (left[:, None] < left + width) & (left < (left + width)[:, None])
     assert (across & (abs(baseline[:, None] - baseline) < 0.9 * size)).sum() == len(boxes)
+
+
+def test_a_notebook_cell_fits_the_picture_and_plays_the_page(browser):
+    drawing = gallery()["mazur"]()
+    notebook = browser.new_page()
+    notebook.set_content(
+        f'<div style="width: 600px">{drawing._repr_html_()}{drawing.html._repr_html_()}</div>'
+    )
+    picture = notebook.locator("img").bounding_box()
+    assert picture["width"] == pytest.approx(600, abs=1)
+    assert picture["height"] == pytest.approx(600 * drawing.canvas.height / drawing.canvas.width, abs=1)
+    page = notebook.frame_locator("iframe")
+    page.locator("#first").click()
+    page.locator("#next").click()
+    assert page.locator("#words").text_content().startswith("h₁: s = 0.15·0.05")
+    assert len(repr(drawing.html)) < 80
+    notebook.close()
