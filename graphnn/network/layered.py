@@ -23,7 +23,7 @@ _GAINS: dict[int, float] = {id(logistic): 2.0, id(relu): 2**0.5, id(softplus): 2
 
 
 def layered(
-    sizes: Iterable[int],
+    widths: Sequence[int],
     activation: Activation,
     output: Activation,
     error: Callable[..., Any],
@@ -32,7 +32,6 @@ def layered(
     seed: Any,
 ) -> Parts:
     """The nodes of a layered network. `Network` describes the arguments."""
-    widths = _widths(sizes)
     shapes = dict(enumerate(pairwise(widths), 1))
     present = _masks(masks, shapes)
     if not isinstance(bias, bool | np.bool_):
@@ -58,7 +57,7 @@ def layered(
     )
 
 
-def _widths(sizes: Iterable[int]) -> list[int]:
+def layer_widths(sizes: Iterable[int]) -> list[int]:
     if isinstance(sizes, Mapping):
         raise TypeError("Network takes the sizes of its layers. For links, use Network.from_links.")
     try:

@@ -11,8 +11,8 @@ import numpy as np
 from graphnn.graph import Graph, Node, Nodes, as_node, as_numbers, compose
 from graphnn.graph.compose import name_of
 from graphnn.graph.op import holds_nodes
-from graphnn.network.layered import layered, steps
-from graphnn.network.parts import INPUT_NAME, TARGET_NAME, Activation, Parts, require_functions
+from graphnn.network.layered import layer_widths, layered, steps
+from graphnn.network.parts import INPUT_NAME, TARGET_NAME, Activation, Parts, abridged, require_functions
 from graphnn.network.wired import matrix_links, wired
 from graphnn.ops.activations import logistic
 from graphnn.ops.neurons import error as power_error
@@ -85,8 +85,8 @@ class Network(Parts):
         error: Callable[..., Any] = power_error,
         masks: Sequence[Any] | Mapping[int, Any] | None = None,
     ) -> None:
-        last = _last_activation(activation, output, error)
-        super().__init__(**vars(layered(sizes, activation, last, error, bias, masks, seed)))
+        widths, last = layer_widths(sizes), _last_activation(activation, output, error)
+        super().__init__(**vars(layered(widths, activation, last, error, bias, masks, seed)))
 
     @classmethod
     def from_links(
@@ -196,6 +196,12 @@ class Network(Parts):
         rows = np.shape(inputs)[:-1]
         if self.target.size > 1 and np.shape(targets) in (rows, (*rows, 1)):
             targets = _one_hot(np.reshape(targets, rows), self.target.size)
+        elif np.ndim(targets) == 1 and rows not in ((), (1,)):
+            # Fed as it is, this could pass for one target that all rows share.
+            raise ValueError(
+                f"There are {rows[0]:,} rows of inputs, but z has shape {np.shape(targets)}. "
+                "Give a target or a class label for each row."
+            )
         return {INPUT_NAME: inputs, TARGET_NAME: targets}
 
     def fit(self, a: Any, z: Any, method: str = "auto", **options: Any) -> Result:
@@ -216,11 +222,7 @@ class Network(Parts):
             )
         sizes = [str(node.size) for node in (self.input, *self.sums.values())]
         symbols = [getattr(function, "symbol", name_of(function)) for function in self.functions]
-        return f"<Network {_abridged(sizes, '-')}: {_abridged(symbols, ' ∘ ')}>"
-
-
-def _abridged(words: Sequence[str], separator: str) -> str:
-    return separator.join(words if len(words) <= 12 else [*words[:6], "…", *words[-4:]])
+        return f"<Network {abridged(sizes, '-')}: {abridged(symbols, ' ∘ ')}>"
 
 
 def _last_activation(activation: Activation, output: Activation | Default, error: object) -> Activation:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NoReturn, TypeAlias, TypeVar
@@ -17,6 +17,10 @@ INPUT_NAME, TARGET_NAME, ERROR_NAME = "a", "z", "e"
 _Kind = TypeVar("_Kind", bound=Node, covariant=True)
 
 
+def abridged(words: Sequence[str], separator: str) -> str:
+    return separator.join(words if len(words) <= 12 else [*words[:6], "…", *words[-5:]])
+
+
 class NodeMap(Mapping[Any, _Kind]):
     """A network's nodes by layer, link or neuron. It is read-only, because links never change."""
 
@@ -25,7 +29,8 @@ class NodeMap(Mapping[Any, _Kind]):
 
     def __getitem__(self, key: Any) -> _Kind:
         if key not in self._nodes:
-            raise KeyError(f"{key!r} is not among {self!r}.")
+            keys = abridged([repr(known) for known in self._nodes], ", ")
+            raise KeyError(f"{key!r} is not among the keys, which are {keys or 'none'}.")
         return self._nodes[key]
 
     def __contains__(self, key: object) -> bool:
@@ -88,6 +93,10 @@ def activated(activation: Activation, weighted: Node, name: str) -> Node:
     """The output for a sum. Without an activation it is the sum itself."""
     if activation is None:
         return weighted
+    if weighted.size == 1 and _is_built_in(activation, "softmax"):
+        raise ValueError(
+            "The softmax of a single neuron is always 1. Use gn.logistic, or a neuron for each class."
+        )
     output = apply(activation, weighted)
     if output.shape != weighted.shape:
         raise ValueError(
@@ -100,7 +109,13 @@ def activated(activation: Activation, weighted: Node, name: str) -> Node:
 def target_and_error(error: Callable[..., Any], sums: Node, output: Node) -> tuple[Node, Node]:
     """The target input, and the error of the final neurons against it."""
     target = Input(TARGET_NAME, output.shape)
-    measured = apply(error, sums if _takes_sums(error) else output, target)
+    takes_sums = _is_built_in(error, "cross_entropy")  # it applies its own softmax
+    if takes_sums and output.size == 1:
+        raise ValueError(
+            "cross_entropy takes an output for each of two or more classes, but the network has one. "
+            "For labels 0 and 1, give it two outputs."
+        )
+    measured = apply(error, sums if takes_sums else output, target)
     if measured.shape:
         raise ValueError(
             f"An error is one number for each row, but {name_of(error)} gave shape {measured.shape}. "
@@ -109,13 +124,15 @@ def target_and_error(error: Callable[..., Any], sums: Node, output: Node) -> tup
     return target, measured.named(ERROR_NAME)
 
 
-def _takes_sums(error: object) -> bool:
-    """Whether `error` is the built-in cross-entropy, which applies its own softmax."""
-    return _is_operation(error) and name_of(error) == "cross_entropy"
+def _is_built_in(function: object, name: str) -> bool:
+    return _is_operation(function) and name_of(function) == name
 
 
 def require_functions(activation: object, output: object, error: object) -> None:
     for keyword, given in (("activation", activation), ("output", output), ("error", error)):
         if not callable(given) and (given is not None or keyword == "error"):
             examples = "gn.error or gn.cross_entropy" if keyword == "error" else "gn.logistic, or None"
-            raise TypeError(f"{keyword}= takes a function, such as {examples}, but got {given!r:.60}.")
+            hint = " The hidden layers share one, and output= sets the last." * isinstance(
+                given, list | tuple
+            )
+            raise TypeError(f"{keyword}= takes a function, such as {examples}, but got {given!r:.60}.{hint}")

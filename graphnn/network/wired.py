@@ -16,6 +16,7 @@ from graphnn.network.parts import (
     Activation,
     NodeMap,
     Parts,
+    abridged,
     activated,
     target_and_error,
 )
@@ -86,10 +87,9 @@ def _forward_order(sources: Mapping[Hashable, Sequence[Hashable]]) -> list[Hasha
     try:
         return [neuron for neuron in TopologicalSorter(sources).static_order() if sources[neuron]]
     except CycleError as found:
-        cycle = [repr(neuron) for neuron in found.args[1]]
-        shown = cycle if len(cycle) <= 12 else [*cycle[:6], "…", *cycle[-5:]]
+        cycle = abridged([repr(neuron) for neuron in found.args[1]], " → ")
         raise ValueError(
-            f"The links form a cycle: {' → '.join(shown)}. Remove one of them, or unroll the loop with a "
+            f"The links form a cycle: {cycle}. Remove one of them, or unroll the loop with a "
             "neuron for each step."
         ) from None
 

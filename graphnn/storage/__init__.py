@@ -37,8 +37,8 @@ def save(thing: Node | Graph | Network, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(thing, Node | Graph | Network):
         raise TypeError(
-            f"save takes a node, graph or network and then a path, but got {thing!r:.60} first. "
-            "For several nodes, save Graph(*nodes)."
+            f"save takes a node, graph or network and then a path, but got a {type(thing).__name__} first. "
+            "For several nodes, save Graph(*nodes). After a fit, save the model, which holds the fitted values."
         )
     write_container(path, *describe(thing))
 

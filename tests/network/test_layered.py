@@ -171,7 +171,10 @@ def test_a_curve_from_flat_vectors():
         ({"masks": [np.ones((3, 2))]}, r"shape \(2, 3\), but its mask"),
         ({"masks": {0: np.ones((2, 3))}}, "from 1 to 1"),
         ({"masks": [np.full((2, 3), 0.5)]}, "only True and False"),
-        ({"sizes": [2, 1], "error": gn.cross_entropy}, "two or more classes"),
+        ({"sizes": [2, 1], "error": gn.cross_entropy}, "give it two outputs"),
+        ({"sizes": [2, 1], "output": gn.softmax}, "always 1"),
+        ({"sizes": 2, "activation": 3, "bias": 1}, "sizes of its layers"),
+        ({"activation": [gn.relu, gn.logistic]}, "output= sets the last"),
     ],
 )
 def test_bad_arguments(arguments, message):
@@ -188,9 +191,17 @@ def test_a_bad_label_changes_nothing(labels):
     np.testing.assert_array_equal(net(A), before)
 
 
+@pytest.mark.parametrize(("outputs", "z"), [(3, [1, 2, 0]), (1, [1])])
+def test_too_many_or_too_few_labels_are_not_one_shared_target(outputs, z):
+    net = gn.Network([2, outputs])
+    with pytest.raises(ValueError, match="2 rows of inputs, but z has shape"):
+        net.fit([[1, 2], [3, 4]], z)
+    assert net.data([[1, 2]], z)["z"].tolist() == z
+
+
 def test_nodes_cannot_be_swapped():
     net = network()
     with pytest.raises(TypeError, match=r"\[1\]\.value"):
         net.weights[1] = np.zeros((4, 6))
-    with pytest.raises(KeyError, match="0 is not among"):
+    with pytest.raises(KeyError, match="0 is not among the keys, which are 1, 2"):
         net.weights[0]

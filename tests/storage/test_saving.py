@@ -269,3 +269,9 @@ def test_saving_again_keeps_a_link_and_the_mode(path):
     gn.save(gn.Parameter("new", 2), link)
     assert link.is_symlink() and gn.load(path).name == "new"
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_a_fits_result_is_refused_with_what_to_save_instead(tmp_path):
+    result = gn.fit((gn.Parameter("w", 0.0) - 1) ** 2)
+    with pytest.raises(TypeError, match="After a fit, save the model"):
+        gn.save(result, tmp_path / "fit.graphnn")
