@@ -108,7 +108,9 @@ def _array(values: Any, write: Callable[[Any], str], most: int, words: Callable[
         return write(values)
     if values.size > most:
         opening = words(f"⟨{'×'.join(map(str, values.shape))} values, ")
-        return f"{opening}{write(values.min())}{words(' to ')}{write(values.max())}{words('⟩')}"
+        least, greatest = write(values.min()), write(values.max())
+        span = words("all ") + least if values.min() == values.max() else least + words(" to ") + greatest
+        return opening + span + words("⟩")
     return f"[{', '.join(_array(part, write, most, words) for part in values[:most])}]"
 
 

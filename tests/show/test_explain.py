@@ -94,17 +94,19 @@ def test_separate_outputs_have_no_cross_terms_but_a_second_hidden_layer_has():
         assert ("cross term" in str(gn.explain(net, net.weights[1][0, 0], order=2))) == crosses
 
 
+def named_values(graph, feed):
+    return {text.name(node.name): node(feed) for node in graph.nodes if node.name}
+
+
+def definitions_of(page):
+    lines = [line.text for line in page.definitions if "≜" in line.text and "≜ ∂" not in line.text]
+    return "".join(f"\n{line if line[0] == 'u' else line.rpartition(' = ')[0]}" for line in lines)
+
+
 def assert_sound(explanation, graph, feed):
     """Each formula gives the number under it, and the numbers multiply and add up to each result."""
     page = explanation._page
-    values = {
-        text.name(node.name): np.asarray(feed.get(node, getattr(node, "value", 0)))
-        for node in graph.initial
-        if node.name
-    }
-    values |= {text.name(node.name): node(feed) for node in graph.nodes if node.name and node.predecessors}
-    lines = [line.text for line in page.definitions if "≜" in line.text and "∂" not in line.text]
-    definitions = "".join(f"\n{line if line[0] == 'u' else line.rpartition(' = ')[0]}" for line in lines)
+    values, definitions = named_values(graph, feed), definitions_of(page)
     for step, equation in zip(explanation.steps, page.equations, strict=True):
         for term, block in zip(step.terms, equation.blocks, strict=True):
             columns = block.columns[term.is_cross :]
@@ -262,10 +264,77 @@ def test_a_long_sum():
     assert len(str(explanation)) < 3000
 
 
+def test_an_element_as_text():
+    net = gn.Network([2, 3, 2], seed=0)
+    assert str(gn.explain(net, "W1[0, -1]")) == str(gn.explain(net, net.weights[1][0, 2]))
+    assert gn.explain(3 * gn.Parameter("k[0]", 1.0), "k[0]").value == 3
+
+
+def test_elements_that_are_not_picked_have_no_term():
+    s = gn.Parameter("s", [0.0, 1.0, 2.0])
+    p = gn.softmax(s).named("p")
+    for y, count in ((-np.log(p[1]), 1), (p[0] * p[1:2].sum(), 2), (p[0] + (p**2).sum(), 3)):
+        explanation = gn.explain(y, s[0])
+        assert len(explanation.steps[0].terms) == count
+        assert_allclose(explanation.value, gn.grad(y, s)()[0])
+
+
+def test_rows_that_cancel_at_a_minimum_are_not_blamed_on_a_stable_form():
+    xs, zs = np.random.default_rng(0).normal(size=(2, 60))
+    at = {"x": xs, "z": zs, "w": xs @ zs / (xs @ xs)}
+    assert "The engine gives" not in str(gn.explain(gn.total(((w * x - z) / 0.3) ** 2), w, at))
+
+
+def test_a_whole_array_gets_backpropagation_in_matrix_form():
+    lines = str(gn.explain(gn.Network([2, 3, 2]), "W1")).split("\n\n")[:5]
+    assert lines == [
+        "(1)  ∂e/∂W₁  =  a·δ₁ᵀ",
+        "(2)  δ₁ = ∂e/∂s₁  =  A₁ ⊙ o₁ ⊙ (1 − o₁)",
+        "(3)  A₁ = ∂e/∂o₁  =  W₂·δ₂",
+        "(4)  δ₂ = ∂e/∂s₂  =  A₂ ⊙ o₂ ⊙ (1 − o₂)",
+        "(5)  A₂ = ∂e/∂o₂  =  o₂ − z",
+    ]
+
+
+def test_a_whole_array_over_rows_and_cut():
+    net = gn.Network([2, 3, 3, 3, 3, 2], seed=0)
+    y, at = gn.total(net.error), {"a": [[1, 2], [3, 4]], "z": [[0, 1], [1, 0]]}
+    explanation = gn.explain(y, "W1", at)
+    assert_allclose(explanation.value, gn.grad(y, net.weights[1])(at))
+    for piece in ("Σ_rows(a·δ₁ᵀ)", "W₂·δ₂", "Cut after 8 steps", "first is for the rows", "W1[0, 0]"):
+        assert piece in str(explanation)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_line_for_a_whole_array_gives_its_numbers(seed):
+    program = RandomProgram(seed, steps=4, arrays=True)
+    for name, node in zip("pqr", program.interior, strict=False):
+        node.named(name)
+    feed, graph = program.feed(), gn.Graph(program.y)
+    wrt = max(graph.parameters, key=lambda node: node.size)
+    explanation = gn.explain(program.y, wrt, feed, digits=17, steps=None)
+    assert_allclose(explanation.value, program.reference(feed, wrt)[0], rtol=1e-9, atol=1e-12)
+
+    values, page = named_values(graph, feed), explanation._page
+    formulas = [equation.totals[0].text + definitions_of(page) for equation in page.equations]
+    for number, (step, equation) in enumerate(zip(explanation.steps, page.equations, strict=True)):
+        symbol, stand_in = equation.left.text.split(" = ")[0], text.name(f"G{number}")
+        formulas = [
+            formula.replace(f"({symbol})" if "∂" in symbol else symbol, stand_in) for formula in formulas
+        ]
+        values[stand_in] = step.value
+    for step, formula in zip(explanation.steps, formulas, strict=True):
+        assert_allclose(read(formula, values), step.value, atol=1e-12, err_msg=formula)
+
+
 def test_refusals():
     W = gn.Parameter("W", np.ones((2, 2)))
     with pytest.raises(ValueError, match=r"Pick one, as in W\[0, 0\]"):
-        gn.explain(W.sum(), W)
+        gn.explain(W.sum(), W, order=2)
+    with pytest.raises(ValueError, match="Pick one"):
+        gn.explain(W.sum(), W[0])
+    with pytest.raises(ValueError, match="swapped"):
+        gn.explain(w, e)
     with pytest.raises(ValueError, match="one element"):
         gn.explain(W * 2, W[0, 0])
     with pytest.raises(ValueError, match="does not depend"):

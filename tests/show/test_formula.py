@@ -22,6 +22,7 @@ e = (o - z) ** 2 / 2
 u, v, k = gn.Input("u", 3), gn.Input("v", 3), gn.Input("k", dtype=int)
 W, M = gn.Parameter("W", np.ones((3, 3))), gn.Input("M", (3, 3))
 h = np.tanh(W @ u).named("h")
+by_hand, p = (1 / (1 + np.exp(-(w * x + b)))).named("o"), gn.softmax(u).named("p")
 
 WRITTEN = [
     (o, "σ(w·x + b)"),
@@ -80,6 +81,12 @@ DERIVED = [
     (gn.grad(np.linalg.norm(u), u), "u/‖u‖"),
     (gn.grad(gn.cross_entropy(u, k), u), "softmax(u) − onehot(k)"),
     (gn.jacobian(W @ u, u), "W"),
+    (gn.grad((by_hand - z) ** 2 / 2, b), "(o − z)·o·(1 − o)"),
+    (gn.grad(np.log(1 - by_hand), w), "−o·x"),
+    (gn.grad((np.exp(x) / (1 + np.exp(x))).named("q"), x), "q·(1 − q)"),
+    (gn.grad(-np.log(p[k]), u), "softmax(u) − onehot(k)"),
+    (gn.grad(-np.log(p[k]), p), "−onehot(k)/p[k]"),
+    (gn.jacobian(p, u), "(p ⊙ (𝐈 − (Σ(p ⊙ 𝐈, axis=1))[:, None]))ᵀ"),
 ]
 
 
@@ -93,6 +100,17 @@ def test_latex():
     assert gn.latex(np.sqrt(x + 1) / (y - 2e-9)) == r"\frac{\sqrt{x + 1}}{y - 2 \times 10^{-9}}"
     assert gn.latex(u @ W) == r"W^{\top} \, u"
     assert notebook_latex(o) == r"$\displaystyle o \triangleq \sigma(w \cdot x + b)$"
+
+
+def test_a_notebook_shows_a_parameters_value_and_an_inputs_shape():
+    assert notebook_latex(w) == r"$\displaystyle w = 0.5$"
+    assert notebook_latex(M) == r"$\displaystyle M \in \mathbb{R}^{3 \times 3}$"
+
+
+def test_a_derivative_inside_a_written_out_logistic_is_not_bypassed():
+    decay = np.exp(-x)
+    slope = gn.grad(1 / (1 + decay), decay)
+    assert_allclose(read(gn.formula(slope), {"x": 0.3}), -1 / (1 + np.exp(-0.3)) ** 2)
 
 
 def test_shared_parts_are_defined_once():

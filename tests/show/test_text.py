@@ -34,6 +34,7 @@ def test_arrays_stay_short():
     assert text.numbers([1, -0.0]) == "[1, 0]"
     assert text.numbers(np.ones((1000, 0))) == "[[], [], [], [], [], []]"
     assert text.numbers(np.arange(1e6)) == "⟨1000000 values, 0 to 999999⟩"
+    assert text.numbers(np.full(60, 0.1)) == "⟨60 values, all 0.1⟩"
 
 
 @pytest.mark.parametrize(

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from graphnn.calculus.targets import find_targets
-from graphnn.graph import Constant, Graph, HasError, Node, error_node, upstream
-from graphnn.graph.origin import FORWARD, engine_pass, working_for
+from graphnn.graph import Graph, HasError, Node, error_node
 from graphnn.ops.markers import derivative
 from graphnn.runtime.feed import read_feed
-from graphnn.show.explain.derivation import Derivation, Goal
-from graphnn.show.explain.elements import Place
+from graphnn.show.explain.arrays import ArrayDerivation
+from graphnn.show.explain.derivation import Derivation, Goal, Step
+from graphnn.show.explain.glossary import Glossary
 from graphnn.show.explain.layout import Page, as_latex, as_text
 from graphnn.show.explain.naming import Naming
 from graphnn.show.explain.routes import Routes
+from graphnn.show.explain.subject import find_subject, spelled_out
 from graphnn.show.explain.wording import Wording
 from graphnn.show.neurons import find_neurons
 
@@ -35,10 +34,11 @@ class Explanation:
         What the factors shown come to; None if there are no numbers.
     steps
         For each step its `terms`, and for each term its `factors`. All three have a `value`.
+        The steps for a whole array have no terms.
     """
 
-    def __init__(self, derivation: Derivation, page: Page) -> None:
-        self.steps = list(derivation.steps.values())
+    def __init__(self, page: Page, steps: Iterable[Step]) -> None:
+        self.steps = list(steps)
         self.value = self.steps[0].value
         self._page = page
 
@@ -71,7 +71,8 @@ def explain(
     y
         A node with one element, or a network.
     wrt
-        An upstream node or its name, or one element of an array, such as `W[0, 1]`.
+        An upstream node or one element of it, such as `W[0, 1]`; or either as text. A whole array gets
+        backpropagation in matrix form, at order 1.
     at
         The feed, as for calling a node. Without it, a graph that has inputs gets formulas alone.
     order
@@ -105,68 +106,24 @@ def explain(
         if value is not None and operator.index(value) < least:
             raise ValueError(f"{option} is at least {least}, but got {value!r}.")
     graph = Graph(error_node(y))
-    place = _element(graph, wrt)
+    place = find_subject(graph, wrt, order)
     feed = read_feed(graph, [at], {})
     if any(node.op is derivative for node in graph.nodes):
-        graph, place = _spelled_out(graph, place)
-    goal = Goal(place, order)
-    most_definitions = None if steps is None else 8 + 3 * steps
-    if order == 2 and steps is not None:
-        steps = min(steps, max(1, steps * _NODES_FOR_ALL_STEPS // len(graph)))
-
+        graph, place = spelled_out(graph, place)
     neurons = find_neurons(graph)
+    known = feed if at is not None or not graph.inputs else None
+
+    def glossary(stops: Iterable[Node]) -> Glossary:
+        naming = Naming(graph, neurons, [graph.outputs[0], place.node, *stops], words)
+        return Glossary(naming, digits, None if steps is None else 8 + 3 * steps)
+
+    if len(place.index) < place.node.ndim:
+        whole = ArrayDerivation(graph, place.node, glossary([]), steps)
+        return Explanation(whole.page(known), whole.steps.values())
+    most = steps
+    if order == 2 and steps is not None:
+        most = min(steps, max(1, steps * _NODES_FOR_ALL_STEPS // len(graph)))
     outputs = {neuron.output for neuron in neurons}
-    derivation = Derivation(Routes(graph, neurons, terms), goal, steps, outputs)
-    places = [derivation.y, goal.place, *(p for f in derivation.factors for p in (f.top, *f.bottom))]
-    naming = Naming(graph, neurons, [place.node for place in places], words)
-    wording = Wording(derivation, naming, digits, most_definitions)
-    values = derivation.evaluate(feed, wording.nodes) if at is not None or not graph.inputs else []
-    return Explanation(derivation, wording.page(dict(zip(wording.nodes, values, strict=False))))
-
-
-@engine_pass
-def _spelled_out(graph: Graph, place: Place) -> tuple[Graph, Place]:
-    """A copy in which each derivative is just its expression, and shares no node with a composite's inside.
-
-    Otherwise the engine would take it again wherever a factor is asked for, along links that are not shown.
-    """
-    derivatives = [node for node in graph.nodes if node.op is derivative]
-    if place.node.predecessors and place.node in set(upstream(node.predecessors[1] for node in derivatives)):
-        raise ValueError(
-            f"{place.node.label} is an interior node under a derivative, whose expression does not show how "
-            "it depends on that node. Explain the original with order=2, or follow an input or a parameter."
-        )
-    image: dict[Node, Node] = {}
-    for node in graph.nodes:
-        working_for.set((node, FORWARD))
-        operands = [image[operand] for operand in node.predecessors]
-        if node.op is derivative:
-            image[node] = derivative.link(*operands[:2], method="contribution")
-        else:
-            image[node] = node.op.build(operands, node.settings) if operands else node
-        image[node].name = node.name
-    return Graph(image[graph.outputs[0]]), Place(image[place.node], place.index)
-
-
-def _element(graph: Graph, wrt: Node | str) -> Place:
-    y = graph.outputs[0]
-    if y.size != 1:
-        raise ValueError(
-            f"explain needs a node with one element, but {y.label} has shape {y.shape}. "
-            "Reduce it with np.sum, or pick an element."
-        )
-    if not isinstance(wrt, Node | str):
-        raise TypeError(
-            f"explain follows one node, or the name of one, but got {wrt!r:.60}. Call it for each."
-        )
-    [target] = find_targets(y, [graph[wrt] if isinstance(wrt, str) else wrt], "refuse")
-    assert target.base is not None
-    picked = target.pick(Constant(np.arange(target.base.size).reshape(target.base.shape)))
-    if picked.size != 1 or picked.per_row:
-        example = f"{target.base.name or 'node'}[{', '.join('0' * target.base.ndim)}]"
-        raise ValueError(
-            f"explain follows one fixed element, but {target.base.label} has shape {target.base.shape}. "
-            f"Pick one, as in {example}; for the whole array, print gn.formula(gn.grad(y, node))."
-        )
-    index = np.unravel_index(int(picked().item()), target.base.shape)
-    return Place(target.base, tuple(map(int, index)))
+    derivation = Derivation(Routes(graph, neurons, terms), Goal(place, order), most, outputs)
+    stops = [p.node for factor in derivation.factors for p in (factor.top, *factor.bottom)]
+    return Explanation(Wording(derivation, glossary(stops)).page(known), derivation.steps.values())

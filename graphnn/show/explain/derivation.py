@@ -61,6 +61,8 @@ class Term:
     """A cross term counts twice, once for each order of its pair."""
     over_rows: bool = False
     value: Any = None
+    size: Any = None
+    """The value if nothing cancelled between rows, which is the scale of its rounding."""
 
 
 @dataclass(eq=False)
@@ -154,7 +156,7 @@ class Derivation:
         goals = list(dict.fromkeys([*self.steps, *(factor.goal for factor in self.factors if factor.goal)]))
         engine = self._engine_nodes(goals)
         nodes = [engine[factor.goal] if factor.goal else self._marked(factor.node) for factor in self.factors]
-        values = iter(_values([*nodes, *(engine[goal] for goal in self.steps), *others], feed))
+        values = iter(values_of([*nodes, *(engine[goal] for goal in self.steps), *others], feed))
         for factor in self.factors:
             factor.value = next(values)
         for step in self.steps.values():
@@ -163,7 +165,7 @@ class Derivation:
         # In the engine's product, only a zero that a selection made wins against a NaN.
         probed: list[Any] = [math.nan] * len(nodes)
         if not all(np.isfinite(factor.value).all() for factor in self.factors):
-            probed = _values([self._marked(chain.link(node, math.nan)) for node in nodes], feed)
+            probed = values_of([self._marked(chain.link(node, math.nan)) for node in nodes], feed)
         unselected = {factor: value == 0 for factor, value in zip(self.factors, probed, strict=True)}
         with np.errstate(all="ignore"):
             for goal in sorted(self.steps, key=lambda goal: -goal.place.serial):
@@ -191,9 +193,9 @@ class Derivation:
                 product = product * factor.value
             for factor in term.factors:
                 product = np.where(unselected[factor], 0.0, product)[()]
+            term.value, term.size = product, np.abs(product)
             if np.ndim(product) > np.ndim(step.engine_value):
-                product, term.over_rows = product.sum(), True
-            term.value = product
+                term.value, term.size, term.over_rows = product.sum(), term.size.sum(), True
 
         is_seed = step.goal == Goal(self.y, 1)
         step.value = sum((term.value for term in step.terms), np.zeros_like(step.engine_value)[()] + is_seed)
@@ -205,7 +207,7 @@ class Derivation:
 
 def agrees(step: Step) -> bool:
     """Whether a step comes to the engine's value, but for rounding."""
-    scale = sum(np.abs(term.value) for term in step.terms) + np.abs(step.engine_value)
+    scale = sum(term.size for term in step.terms) + np.abs(step.engine_value)
     with np.errstate(all="ignore"):
         close = np.isfinite(scale) & (np.abs(step.value - step.engine_value) <= 1e-10 * scale)
     both_missing = np.isnan(step.value) & np.isnan(step.engine_value)
@@ -234,7 +236,7 @@ def _depends(node: Node, index: tuple[int, ...], source: Place) -> bool:
     return node in flags and bool(flags[node][index])
 
 
-def _values(nodes: Sequence[Node], feed: Mapping[Node, Any]) -> list[Any]:
+def values_of(nodes: Sequence[Node], feed: Mapping[Node, Any]) -> list[Any]:
     function = Function(nodes, "numpy")
     return function.evaluate(
         {node: value for node, value in feed.items() if node in function.graph}, warn=False

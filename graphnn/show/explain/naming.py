@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from graphnn.graph import Graph, Node
 from graphnn.show import text
 from graphnn.show.explain.elements import Place
+from graphnn.show.explain.layout import EQUALS
 from graphnn.show.formula.reader import Names
 from graphnn.show.formula.terms import Math
 from graphnn.show.neurons import Neuron, parameter_of
@@ -54,6 +55,16 @@ class Naming(Names):
         if len(bottom) == 2 and bottom[0] == bottom[1]:
             under = PARTIAL.then(self.place(bottom[0]), SQUARED)
         return Math(f"{over.text}/{under.text}", rf"\dfrac{{{over.latex}}}{{{under.latex}}}")
+
+    def adjoint_letter(self, y: Place, place: Place, order: int) -> Math | None:
+        """A, A′ or δ, where a derivative of y is one of those."""
+        role = self.role(y, (place,) * order)
+        return self.letter(role, y, place) if role in ("A", "A′", "δ") else None
+
+    def heading(self, y: Place, place: Place, order: int) -> Math:
+        """The left side of a step: ∂e/∂w, or δ = ∂e/∂s."""
+        sides = [self.adjoint_letter(y, place, order), self.derivative(y, (place,) * order)]
+        return EQUALS.join(filter(None, sides))
 
     def role(self, top: Place, bottom: Sequence[Place]) -> str | None:
         """Which of A, A′, B, C and δ a derivative is, if any."""

@@ -8,6 +8,8 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from graphnn.calculus.local import plus, times
 from graphnn.calculus.paths import Paths
 from graphnn.calculus.reverse import backward
@@ -15,8 +17,9 @@ from graphnn.graph import Constant, Graph, Node, substitute, upstream
 from graphnn.graph.origin import BACKWARD, engine_pass, working_for
 from graphnn.graph.walk import relink
 from graphnn.ops.arithmetic import add
-from graphnn.ops.indexing import stacked
+from graphnn.ops.indexing import index, stacked
 from graphnn.ops.markers import probe
+from graphnn.runtime.function import Function
 from graphnn.show.explain.elements import Flags, Place, places_in, reached, scalar_formula
 from graphnn.show.formula.reader import Reader
 from graphnn.show.formula.terms import Math, Term, value_of
@@ -146,6 +149,7 @@ class Routes:
         self._neuron_parts = {node for neuron in neurons for node in (neuron.sum, neuron.output)}
         self._inside_neurons = {node for neuron in neurons for node in neuron.inner}
         self._fans: dict[Place, Fan] = {}
+        self._picked: dict[Node, Flags] = {}
 
     def fan(self, source: Place) -> Fan:
         if source not in self._fans:
@@ -172,7 +176,22 @@ class Routes:
                 continue
             moved, copy = _behind_probe(source.node, successor)
             flags = reached(Paths(copy, [moved]), Place(moved, source.index))
-            yield from places_in(successor, flags.get(copy, False))
+            yield from places_in(successor, flags.get(copy, False) & self._used(successor))
+
+    def _used(self, node: Node) -> Flags:
+        """False for the elements that lead nowhere because only others are picked, as in −log(p[1])."""
+        if node not in self._picked:
+            users = self._graph.successors(node)
+            only_picked = bool(users) and all(
+                user.op is index and len(user.predecessors) == 1 for user in users
+            )
+            flags = np.full(node.shape, not only_picked)
+            if only_picked:
+                places = Constant(np.arange(node.size).reshape(node.shape))
+                for picked in Function([relink(user, [places]) for user in users], "numpy").evaluate({}):
+                    flags.flat[np.asarray(picked, int)] = True
+            self._picked[node] = flags
+        return self._picked[node]
 
     def _hop(self, source: Place, target: Place, forks: bool) -> Hop:
         """Go on through unnamed nodes, as long as one factor can stand for the links so far."""

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from functools import partial
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,37 +11,28 @@ import numpy as np
 from graphnn.graph import Constant, Node
 from graphnn.show import text
 from graphnn.show.explain.derivation import Derivation, Factor, Step, Term, agrees
+from graphnn.show.explain.glossary import MOST_NODES, Glossary
 from graphnn.show.explain.layout import EQUALS, Block, Column, Equation, Page
-from graphnn.show.explain.naming import SQUARED, Naming
+from graphnn.show.explain.naming import SQUARED
 from graphnn.show.formula import DEFINED_AS
 from graphnn.show.formula.algebra import power
 from graphnn.show.formula.reader import Reader
 from graphnn.show.formula.terms import Math, number
 from graphnn.show.formula.textbook import by_the_book
-from graphnn.show.formula.writer import MINUS, PLUS, TIMES, Writer, bracketed
+from graphnn.show.formula.writer import MINUS, PLUS, TIMES, bracketed
 
 _TWO = Math("2", "2")
-_MOST_NODES = 400
-"""The most nodes that are read for one formula."""
 
 
 class Wording:
     """Formulas are written first, since they decide which nodes need a value; `page` adds the numbers."""
 
-    def __init__(
-        self, derivation: Derivation, naming: Naming, digits: int, most_definitions: int | None
-    ) -> None:
-        self._derivation, self._naming, self._digits = derivation, naming, digits
-        self._reader = Reader(naming, digits=max(digits, 6))
-        self._writer = Writer(partial(naming.unused, "u"), digits=max(digits, 6), most=8, longest=16)
+    def __init__(self, derivation: Derivation, glossary: Glossary) -> None:
+        self._derivation, self._glossary = derivation, glossary
+        self._naming, self._digits = glossary.naming, glossary.digits
+        self._reader, self._writer = glossary.reader, glossary.writer
         self._labels = {goal: f"({number})" for number, goal in enumerate(derivation.steps, 1)}
         self._columns = {factor: self._column(factor) for factor in derivation.factors}
-        definitions = self._definitions()
-        self._defined = list(islice(definitions, most_definitions))
-        self._has_more_definitions = next(definitions, None) is not None
-        leaves = [node for node in naming.in_order if not node.predecessors]
-        self.nodes = [node for node, _ in self._defined if node is not None] + leaves[:most_definitions]
-        """The nodes whose values are shown."""
 
     def _column(self, factor: Factor) -> Column:
         symbol, letter, formula = self._naming.derivative(factor.top, factor.bottom), None, None
@@ -55,7 +45,7 @@ class Wording:
             node = factor.hop.derivative(
                 len(factor.bottom), lambda link, n: link.written(n, self._naming.has_name)
             )
-            term = self._reader.term(Constant(0) if node is None else node, opened=False, most=_MOST_NODES)
+            term = self._reader.term(Constant(0) if node is None else node, opened=False, most=MOST_NODES)
             formula = self._writer.write(power(term, number(factor.power)))
         else:
             formula = self._mixed(factor)
@@ -67,44 +57,22 @@ class Wording:
         """A mixed derivative may span the whole graph, so it gets a formula only where that is short."""
         if factor.node is None or any(place.index for place in factor.bottom):
             return None
-        node, originals = by_the_book(factor.node, most=_MOST_NODES)
-        reader = Reader(lambda copy: self._naming(originals.get(copy, copy)), digits=max(self._digits, 6))
-        term = reader.term(node, most=_MOST_NODES)
+        node, originals = by_the_book(factor.node, most=MOST_NODES)
+        reader = Reader(lambda copy: self._naming(originals.get(copy, copy)), self._glossary.formula_digits)
+        term = reader.term(node, most=MOST_NODES)
         return self._writer.write(term) if term.size <= 30 else None
-
-    def _definitions(self) -> Iterator[tuple[Node | None, Math]]:
-        """The nodes that the steps mention; and then, for as long as they come up, those that users did not name."""
-        mentioned = set(self._naming.in_order)
-        yield from ((None, DEFINED_AS.join(pair)) for pair in self._writer.definitions())
-        for node in self._naming.in_order:
-            if node.predecessors and (node in mentioned or not node.name):
-                formula = self._writer.write(self._reader.term(node, most=_MOST_NODES))
-                yield node, self._naming.of[node].then(DEFINED_AS, formula)
-                yield from ((None, DEFINED_AS.join(pair)) for pair in self._writer.definitions())
 
     def _number(self, value: Any) -> Math | None:
         return None if value is None else Math.numbers(value, self._digits, most=4)
 
-    def _valued(self, left: Math, value: Any) -> Math:
-        return EQUALS.join(filter(None, [left, self._number(value)]))
-
-    def page(self, values: Mapping[Node, Any]) -> Page:
-        definitions = [*self._deltas()]
-        definitions += [
-            self._valued(line, None if node is None else values.get(node)) for node, line in self._defined
-        ]
-        given = [self._valued(self._naming.of[n], value) for n, value in values.items() if not n.predecessors]
-        definitions += [Math(",  ", r", \quad ").join(given[i : i + 4]) for i in range(0, len(given), 4)]
-        if self._has_more_definitions:
-            definitions.append(Math.words("… and more definitions"))
+    def page(self, feed: Mapping[Node, Any] | None) -> Page:
+        shown = self._glossary.close()
+        values = {} if feed is None else dict(zip(shown, self._derivation.evaluate(feed, shown), strict=True))
         equations = [self._equation(step) for step in self._derivation.steps.values()]
-        return Page(equations, definitions, list(self._notes()))
+        return Page(equations, [*self._deltas(), *self._glossary.lines(values)], list(self._notes()))
 
     def _equation(self, step: Step) -> Equation:
         y, (place, order) = self._derivation.y, step.goal
-        left = self._naming.derivative(y, (place,) * order)
-        if (role := self._naming.role(y, (place,) * order)) in ("A", "A′", "δ"):
-            left = self._naming.letter(str(role), y, place).then(EQUALS, left)
         blocks = [self._block(term, step) for term in step.terms]
         if step.more != 0 or step.rest is not None:
             blocks.append(self._rest(step))
@@ -114,7 +82,7 @@ class Wording:
         if not blocks:
             totals = [self._number(place == y and order == 1)]
         label = self._labels[step.goal] if len(self._labels) > 1 else ""
-        return Equation(label, left, blocks, list(filter(None, totals)))
+        return Equation(label, self._naming.heading(y, place, order), blocks, list(filter(None, totals)))
 
     def _block(self, term: Term, step: Step) -> Block:
         columns = [self._columns[f]._replace(number=self._number(f.value)) for f in term.factors]
@@ -153,7 +121,7 @@ class Wording:
                         DEFINED_AS, slope, EQUALS, product
                     )
                     with np.errstate(all="ignore"):
-                        yield self._valued(line, None if a.value is None else a.value * b.value)
+                        yield self._glossary.valued(line, None if a.value is None else a.value * b.value)
 
     def _notes(self) -> Iterator[str]:
         steps = list(self._derivation.steps.values())

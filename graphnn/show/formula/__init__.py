@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from graphnn.graph import Node, Op, upstream
+from graphnn.graph import Input, Node, Op, Parameter, upstream
 from graphnn.graph.compose import name_of
 from graphnn.show import text
 from graphnn.show.formula.reader import Names, Reader
@@ -67,10 +67,15 @@ def latex(node: Any, *, define: bool = False, digits: int = 6, limit: int | None
 
 
 def notebook_latex(node: Node) -> str:
-    """What a notebook shows for a node: its name, if it has one, and its formula."""
+    """What a notebook shows for a node: its name, if it has one, and its formula or a parameter's value."""
     main, *definitions = _lines(node, define=False, digits=6, limit=12)
     if node.name and node.predecessors:
         main = Math.name(node.name).then(DEFINED_AS, main)
+    elif isinstance(node, Parameter):
+        main = main.then(Math(" = ", " = "), Math.numbers(node.value, digits=6, most=12))
+    elif isinstance(node, Input) and node.shape:
+        sizes = r" \times ".join(map(str, node.shape))
+        main = main.then(Math("", rf" \in \mathbb{{{'Z' if node.dtype is int else 'R'}}}^{{{sizes}}}"))
     return rf"$\displaystyle {_aligned([main, *definitions])}$"
 
 
@@ -152,8 +157,8 @@ def _composed(thing: Any) -> Math:
         return function_name(thing.symbol)
     if not getattr(thing, "functions", None):
         raise TypeError(
-            f"Expected a node, a composition or a layered network, but got {thing!r:.60}. "
-            "For a wired network, say .output or .error; for a list, write each node in turn."
+            f"Expected a node, a composition or a layered network, but got a {type(thing).__name__}. "
+            "For a wired network, say .output or .error; for a list or a graph, write each node in turn."
         )
     return _COMPOSED.join(map(_function, thing.functions))
 

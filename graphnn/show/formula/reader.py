@@ -193,9 +193,11 @@ def _is_inside(inner: Node, composite: Node) -> bool:
 
 def _asks_for_selection(condition: Node) -> bool:
     """Whether the condition is one that the engine adds only to keep out a NaN."""
-    for _ in range(4):
+    for _ in range(8):
         if condition.op is markers.selected:
             return True
+        if condition.op is markers.derivative:
+            return False  # a user's condition on a derivative
         condition = condition.predecessors[0] if condition.predecessors else condition
     return False
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from graphnn.graph import Constant, Node, Op, Shape
 from graphnn.graph.origin import FORWARD
-from graphnn.ops import arithmetic, exponential, logarithms, logic, trigonometric
+from graphnn.ops import arithmetic, exponential, logic, trigonometric
 from graphnn.show import text
 from graphnn.show.formula import textbook
 from graphnn.show.formula.algebra import ONE, ZERO, added, difference, joint_shape, power, product
@@ -154,7 +154,7 @@ NOTATIONS: dict[Op, Notation] = {
     exponential.log1p: lambda node, x: call("ln", [added([ONE, x])], x.shape),
     exponential.expm1: lambda node, x: difference(call("exp", [x], x.shape), ONE),
     arithmetic.one_minus_square: lambda node, x: difference(ONE, power(x, number(2))),
-    logarithms.exp2: lambda node, x: power(number(2), x),
+    exponential.exp2: lambda node, x: power(number(2), x),
     trigonometric.arctan_slope: lambda node, x: product([], [added([ONE, power(x, number(2))])]),
     trigonometric.direction_cosine: lambda node, x, y: product([x], [call("hypot", [x, y], node.shape)]),
     logic.logical_not: lambda node, x: as_number(_opposite(as_condition(x))),

@@ -7,7 +7,7 @@ written, its graph is copied with plain stand-ins for a few operations, and diff
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,9 +19,11 @@ from graphnn.graph.node import make_node
 from graphnn.graph.origin import FORWARD, engine_pass, working_for
 from graphnn.graph.walk import relink, with_definition
 from graphnn.ops import activations, arithmetic, exponential, norms, softmax, statistics
+from graphnn.ops.indexing import index
 from graphnn.ops.kinds import Elementwise, Factorisation, Primitive
 from graphnn.ops.markers import derivative
 from graphnn.ops.reductions import summed, with_axes_kept
+from graphnn.rewrite.patterns import Lens, pattern
 
 
 def _plain(op: Elementwise, partials: Callable[..., Sequence[Any]]) -> Elementwise:
@@ -106,6 +108,30 @@ _DEFINITIONS: dict[Op, Callable[..., Node]] = {
 }
 
 
+_WRITTEN_LOGISTICS = (
+    pattern(lambda x: 1 / (1 + np.exp(x)), lambda x: x),
+    pattern(lambda x: np.exp(x) / (1 + np.exp(x)), lambda x: x),
+)
+
+
+def _idiom(node: Node, image: dict[Node, Node], keep: Container[Node]) -> Node | None:
+    """A copy of a logistic that was written out, or of log(softmax(x)[i]), that has the familiar derivative."""
+    lens = Lens({}, keep)
+    if node.op is arithmetic.divide:
+        falling, rising = (rule.replace(node, lens) for rule in _WRITTEN_LOGISTICS)
+        if falling is not None:
+            return _logistic(-image[falling])
+        return None if rising is None else _logistic(image[rising])
+    if node.op is exponential.log and (picked := lens.open(node.predecessors[0], index)) is not None:
+        p, *indices = picked.predecessors
+        if p.ndim == 1 and lens.open(p, softmax.softmax) is not None:
+            x = image[p.predecessors[0]]
+            return index.build([x, *map(image.__getitem__, indices)], picked.settings) - _logsumexp(
+                x, axes=(-1,)
+            )
+    return None
+
+
 def _is_rederived(node: Node) -> bool:
     return node.op is derivative and len(node.predecessors) > 2
 
@@ -117,12 +143,17 @@ def _parts(node: Node) -> Sequence[Node]:
 
 
 @engine_pass
-def textbook_copies(root: Node, since: int = 0) -> dict[Node, Node]:
-    """A copy of each node up to the root; the node itself where nothing changes, or if older than `since`."""
+def textbook_copies(root: Node, since: int = 0, keep: Iterable[Node] = ()) -> dict[Node, Node]:
+    """A copy of each node up to the root; the node itself where nothing changes, or if older than `since`.
+
+    No copy bypasses a node in `keep`, or one at which a derivative is taken.
+    """
     order = upstream([root], lambda node: _parts(node) if node.serial >= since else ())
     requests: dict[object, list[Node]] = {}
+    kept = {*keep, *(node for node in order if node.serial < since)}
     for node in filter(_is_rederived, order):
         requests.setdefault(_request(node), []).append(node)
+        kept.update(upstream(node.predecessors[2:], lambda n: n.predecessors[:1] if n.op is index else ()))
 
     image: dict[Node, Node] = {}
     for node in order:
@@ -130,7 +161,8 @@ def textbook_copies(root: Node, since: int = 0) -> dict[Node, Node]:
         if node.serial < since:
             image[node] = node
         elif not _is_rederived(node):
-            image[node] = _copy(node, image)
+            idiom = _idiom(node, image, kept)
+            image[node] = _copy(node, image) if idiom is None else idiom
         elif node not in image:
             siblings = requests[_request(node)]
             image.update(zip(siblings, _rederived(siblings, image), strict=True))

@@ -115,6 +115,7 @@ def functions() -> dict[str, Callable[..., Any]]:
         "arctan_slope": lambda x: 1 / (1 + x**2),
         "hypot": lambda x, y: sp.sqrt(x**2 + y**2),
         "direction_cosine": lambda x, y: x / sp.sqrt(x**2 + y**2),
+        "far_power": sp.Pow,
         "far_sin": sp.sin,
         "far_cos": sp.cos,
         "lgamma": sp.loggamma,

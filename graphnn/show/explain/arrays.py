@@ -1,0 +1,102 @@
+"""Backpropagation to a whole array: a line for each named node, in terms of those that follow it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+from graphnn.calculus import grad
+from graphnn.graph import Graph, Node
+from graphnn.show.explain.derivation import Goal, Step, values_of
+from graphnn.show.explain.elements import Place
+from graphnn.show.explain.glossary import MOST_ELEMENTS, MOST_NODES, Glossary
+from graphnn.show.explain.layout import Equation, Page
+from graphnn.show.formula.reader import Reader, stand_in
+from graphnn.show.formula.terms import Math
+from graphnn.show.formula.textbook import textbook_copies
+from graphnn.show.formula.writer import bracketed
+
+
+class ArrayDerivation:
+    """One reverse pass is printed, in which the adjoint of each named node goes by its symbol."""
+
+    def __init__(self, graph: Graph, wrt: Node, glossary: Glossary, most_steps: int | None) -> None:
+        self._y, self._glossary, self._naming = graph.outputs[0], glossary, glossary.naming
+        reached = {wrt}
+        for node in graph.nodes:
+            if not reached.isdisjoint(node.predecessors):
+                reached.add(node)
+        stops = [n for n in graph.nodes if n in reached and n is not self._y and self._naming.has_name(n)]
+
+        image = textbook_copies(self._y, keep=stops)
+        self._originals = {copy: node for node, copy in image.items()}
+        slopes = grad(image[self._y], [image[stop] for stop in stops])
+        adjoints = {stop: _unwrapped(slope) for stop, slope in zip(stops, slopes, strict=True)}
+        # An addition hands its adjoint on as it is, so several nodes may have one. It belongs to the last.
+        self._owners = {
+            adjoint: stop
+            for stop, adjoint in adjoints.items()
+            if adjoint.predecessors and adjoint not in self._originals
+        }
+        reader = Reader(self._name_of, glossary.formula_digits)
+        reader.know_composites(image[self._y])
+
+        self._mentioned, self._seen = [wrt], {wrt}
+        self._formulas: dict[Node, Math] = {}
+        for stop in islice(self._mentioned, most_steps):  # the list grows as formulas mention more
+            adjoint = adjoints[stop]
+            term = reader.term(adjoint, opened=self._owners.get(adjoint) is stop, most=MOST_NODES)
+            self._formulas[stop] = glossary.writer.write(term)
+        self.steps = {stop: Step(Goal(Place(stop), 1)) for stop in self._formulas}
+
+    def _name_of(self, node: Node) -> Math | None:
+        stop = self._owners.get(node)
+        if stop is None:
+            return self._naming(self._originals.get(node, node))
+        if stop not in self._seen:
+            self._seen.add(stop)
+            self._mentioned.append(stop)
+        y, place = Place(self._y), Place(stop)
+        return self._naming.adjoint_letter(y, place, 1) or bracketed(self._naming.derivative(y, [place]))
+
+    def page(self, feed: Mapping[Node, Any] | None) -> Page:
+        shown = self._glossary.close()
+        values: dict[Node, Any] = {}
+        if feed is not None:
+            found = iter(values_of([*grad(self._y, list(self.steps)), *shown], feed))
+            for step in self.steps.values():
+                step.value = step.engine_value = next(found)
+            values = dict(zip(shown, found, strict=True))
+        equations = [self._equation(number, stop) for number, stop in enumerate(self.steps, 1)]
+        return Page(equations, self._glossary.lines(values), self._notes())
+
+    def _equation(self, number: int, stop: Node) -> Equation:
+        sides, value = [self._formulas[stop]], self.steps[stop].value
+        if value is not None:
+            sides.append(Math.numbers(value, self._glossary.digits, MOST_ELEMENTS))
+        label = f"({number})" if len(self.steps) > 1 else ""
+        return Equation(label, self._naming.heading(Place(self._y), Place(stop), 1), [], sides)
+
+    def _notes(self) -> list[str]:
+        wrt, notes = self._mentioned[0], []
+        if len(self._mentioned) > len(self.steps):
+            notes.append(f"Cut after {len(self.steps)} steps. Pass a larger steps= to see more.")
+        if any(getattr(step.value, "ndim", 0) > stop.ndim for stop, step in self.steps.items()):
+            notes.append("Where a value has one more axis than its node, the first is for the rows.")
+        return [
+            *notes,
+            f"To see each factor of the chain rule, explain one element, such as {first_of(wrt)}.",
+        ]
+
+
+def _unwrapped(node: Node) -> Node:
+    """The expression under a derivative's markers, which is what the rest of the pass builds on."""
+    while (inner := stand_in(node)) is not None:
+        node = inner
+    return node
+
+
+def first_of(array: Node) -> str:
+    """How users would type the array's first element."""
+    return f"{array.name or 'node'}[{', '.join('0' * array.ndim)}]"

@@ -1,0 +1,80 @@
+"""What a derivation is about: the element or array that was asked for, in a graph that shows every link."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from graphnn.calculus.targets import find_targets
+from graphnn.graph import Constant, Graph, Node, upstream
+from graphnn.graph.origin import FORWARD, engine_pass, working_for
+from graphnn.ops.markers import derivative
+from graphnn.show.explain.arrays import first_of
+from graphnn.show.explain.elements import Place
+
+_ELEMENT = re.compile(r"(?P<name>.+)\[(?P<index> *-?[0-9]+ *(?:, *-?[0-9]+ *)*)\]")
+
+
+def find_subject(graph: Graph, wrt: Node | str, order: int) -> Place:
+    """One element; or, with no index, a whole array."""
+    y = graph.outputs[0]
+    if y.size != 1:
+        raise ValueError(
+            f"explain needs a node with one element, but {y.label} has shape {y.shape}. "
+            "Reduce it with np.sum, or pick an element."
+        )
+    node = _named(graph, wrt) if isinstance(wrt, str) else wrt
+    if not isinstance(node, Node):
+        raise TypeError(
+            f"explain follows one node, or its name, but got a {type(wrt).__name__}. Call it for each."
+        )
+    [target] = find_targets(y, [node], "zero")
+    array = target.base
+    if array is None:
+        cause = (
+            "The arguments are probably swapped: explain(y, w) derives ∂y/∂w."
+            if y in Graph(node)
+            else "Each expression that you write is a new node, so use the one that it was built from."
+        )
+        raise ValueError(f"{y.label} does not depend on {node.label}. {cause}")
+    if node is array and array.size > 1 and order == 1:
+        return Place(array)
+    picked = target.pick(Constant(np.arange(array.size).reshape(array.shape)))
+    if picked.size != 1 or picked.per_row:
+        raise ValueError(
+            f"explain follows one fixed element, or at order 1 a whole array, but {array.label} has shape "
+            f"{array.shape}. Pick one, as in {first_of(array)}; gn.grad and gn.second give the numbers for all."
+        )
+    return Place(array, tuple(map(int, np.unravel_index(int(picked().item()), array.shape))))
+
+
+def _named(graph: Graph, typed: str) -> Node:
+    element = _ELEMENT.fullmatch(typed)
+    if element is None or typed in graph:
+        return graph[typed]
+    return graph[element["name"].strip()][tuple(map(int, element["index"].split(",")))]
+
+
+@engine_pass
+def spelled_out(graph: Graph, place: Place) -> tuple[Graph, Place]:
+    """A copy in which each derivative is just its expression, and shares no node with a composite's inside.
+
+    Otherwise the engine would take it again wherever a factor is asked for, along links that are not shown.
+    """
+    derivatives = [node for node in graph.nodes if node.op is derivative]
+    if place.node.predecessors and place.node in set(upstream(node.predecessors[1] for node in derivatives)):
+        raise ValueError(
+            f"{place.node.label} is an interior node under a derivative, whose expression does not show how "
+            "it depends on that node. Explain the original with order=2, or follow an input or a parameter."
+        )
+    image: dict[Node, Node] = {}
+    for node in graph.nodes:
+        working_for.set((node, FORWARD))
+        operands = [image[operand] for operand in node.predecessors]
+        if node.op is derivative:
+            image[node] = derivative.link(*operands[:2], method="contribution")
+        else:
+            image[node] = node.op.build(operands, node.settings) if operands else node
+        image[node].name = node.name
+    return Graph(image[graph.outputs[0]]), Place(image[place.node], place.index)
