@@ -62,4 +62,7 @@ def report():
     _settled(lambda: node(x=1.0, y=2.0))
     times = medians({"node": lambda: node(x=1.0, y=2.0), "add": lambda: np.add(1.0, 2.0)})
     ratio = times["node"] / times["add"]
-    return f"{table(head, rows)}\n\nA ten-node graph answers in {duration(times['node'])}, {ratio:.1f} scalar `np.add`s."
+    answer = (
+        f"A ten-node graph answers in {duration(times['node'])}, the time of {ratio:.1f} scalar `np.add`s."
+    )
+    return f"{table(head, rows)}\n\n{answer}"

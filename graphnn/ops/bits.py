@@ -54,3 +54,19 @@ def polynomial(x: Node, coefficients: Sequence[float]) -> Node:
         result = multiply_add(x, result, coefficient)
     horner: Node = result
     return horner
+
+
+BIAS, FRACTION_BITS = 1023, pattern(52)
+
+
+def _times_power_of_two(x: Node, k: Node) -> Node:
+    """2ᵏ comes in two halves, since alone it may overflow or be subnormal where the product is not."""
+    exponents = k + (ROUNDER + 2 * BIAS)
+    half = shift_right(exponents, pattern(1))
+    return x * shift_left(half, FRACTION_BITS) * shift_left(bits_subtract(exponents, half), FRACTION_BITS)
+
+
+times_power_of_two = Elementwise(
+    "times_power_of_two", lambda x, k: x * np.exp2(k // 2) * np.exp2(k - k // 2), lowered=_times_power_of_two
+)
+"""For a whole k below 2,000 in size. AVX-512 has it as one instruction."""

@@ -9,18 +9,19 @@ import numpy as np
 from graphnn.graph import Node
 from graphnn.ops.arithmetic import copysign, floor
 from graphnn.ops.bits import (
+    BIAS,
+    FRACTION_BITS,
     ROUNDER,
     bits_add,
     bits_and,
     bits_of,
     bits_or,
-    bits_subtract,
     multiply_add,
     pattern,
     polynomial,
     rarely,
-    shift_left,
     shift_right,
+    times_power_of_two,
 )
 from graphnn.ops.kinds import Elementwise
 from graphnn.ops.logic import where
@@ -28,7 +29,6 @@ from graphnn.ops.logic import where
 # ln 2 and log₁₀ 2 in two parts. The first ends in zeros, so that its product with an exponent is exact.
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _LOG10_2_HIGH, _LOG10_2_LOW = 0.301029995663157, 8.241712586023572e-13
-_BIAS, _FRACTION_BITS = 1023, pattern(52)
 
 # Chebyshev fits, good to 2⁻⁵⁵: (eʳ − 1 − r)/r² for |r| ≤ ½ ln 2, and (2 atanh s − 2s)/s³ in s² ≤ 0.0295.
 _EXP_TAIL = (
@@ -54,12 +54,10 @@ _LOG_TAIL = (
 )
 
 
-def _reduced(x: Node, bias: int) -> tuple[Node, Node, Node]:
-    """Write x as k ln 2 + r. Return a float with k + bias in its lowest bits, r, and (eʳ − 1 − r)/r²."""
-    rounded = multiply_add(x, 1 / math.log(2), ROUNDER + bias)
-    k = rounded - (ROUNDER + bias)
-    r = multiply_add(k, -_LN2_LOW, multiply_add(k, -_LN2_HIGH, x))
-    return rounded, r, polynomial(r, _EXP_TAIL)
+def _reduced(x: Node) -> tuple[Node, Node]:
+    """Write x as k ln 2 + r, with k whole and |r| ≤ ½ ln 2."""
+    k = multiply_add(x, 1 / math.log(2), ROUNDER) - ROUNDER
+    return k, multiply_add(k, -_LN2_LOW, multiply_add(k, -_LN2_HIGH, x))
 
 
 def _clamped(x: Node, low: float, high: float) -> Node:
@@ -67,46 +65,44 @@ def _clamped(x: Node, low: float, high: float) -> Node:
     return where(raised > high, high, raised)
 
 
-def _scaled_exp(rounded: Node, r: Node) -> Node:
-    """2ᵏeʳ, where `rounded` holds k + twice the bias. 2ᵏ comes in two halves, since alone it may overflow."""
-    half = shift_right(rounded, pattern(1))
-    first, second = shift_left(half, _FRACTION_BITS), shift_left(bits_subtract(rounded, half), _FRACTION_BITS)
-    return multiply_add(multiply_add(polynomial(r, _EXP_TAIL), r, 1), r, 1) * first * second
+def _scaled_exp(k: Node, r: Node) -> Node:
+    return times_power_of_two(multiply_add(multiply_add(polynomial(r, _EXP_TAIL), r, 1), r, 1), k)
+
+
+def _growth(r: Node) -> Node:
+    """eʳ − 1."""
+    return multiply_add(polynomial(r, _EXP_TAIL), r * r, r)
 
 
 def _exp(x: Node) -> Node:
-    rounded, r, _ = _reduced(_clamped(x, -746, 710), 2 * _BIAS)
-    return _scaled_exp(rounded, r)
+    return _scaled_exp(*_reduced(_clamped(x, -746, 710)))
 
 
 def _exp2(x: Node) -> Node:
     x = _clamped(x, -1076, 1025)
-    rounded = x + (ROUNDER + 2 * _BIAS)
-    return _scaled_exp(rounded, (x - (rounded - (ROUNDER + 2 * _BIAS))) * math.log(2))
+    k = (x + ROUNDER) - ROUNDER
+    return _scaled_exp(k, (x - k) * math.log(2))
 
 
 def decay(x: Node) -> tuple[Node, Node]:
-    """exp(−|x|) and 1 − exp(−|x|), for lowered forms. With no overflow to allow for, it takes fewer steps."""
-    distance = abs(x)
-    rounded, r, tail = _reduced(-where(distance > 746, 746, distance), _BIAS + 64)
-    scale = shift_left(rounded, _FRACTION_BITS)
-    growth = multiply_add(tail, r * r, r)
-    power = scale * 2.0**-64
-    return multiply_add(growth, scale, scale) * 2.0**-64, multiply_add(growth, -power, 1 - power)
+    """exp(−|x|) and 1 − exp(−|x|), for lowered forms."""
+    below = -abs(x)
+    k, r = _reduced(where(below < -746, -746, below))
+    power = times_power_of_two(1, k)
+    return _scaled_exp(k, r), multiply_add(_growth(r), -power, 1 - power)
 
 
 def _expm1(x: Node) -> Node:
-    rounded, r, tail = _reduced(_clamped(x, -40, 710), _BIAS - 1)
-    half_scale = shift_left(rounded, _FRACTION_BITS)
-    result = 2 * multiply_add(multiply_add(tail, r * r, r), half_scale, half_scale - 0.5)
-    return where(abs(x) < 2.0**-54, x, result)
+    k, r = _reduced(_clamped(x, -40, 710))
+    half = times_power_of_two(0.5, k)  # the whole power may overflow where the result does not
+    return where(abs(x) < 2.0**-54, x, 2 * multiply_add(_growth(r), half, half - 0.5))
 
 
 def _split(x: Node) -> tuple[Node, Node]:
     """Write a finite normal x as 2ᵏ(1 + f), with 1 + f between √½ and √2. Return k and f."""
     root_half = math.sqrt(0.5)
     shifted = bits_add(x, pattern(bits_of(1.0) - bits_of(root_half)))
-    k = bits_or(shift_right(shifted, _FRACTION_BITS), 2.0**52) - (2.0**52 + _BIAS)
+    k = bits_or(shift_right(shifted, FRACTION_BITS), 2.0**52) - (2.0**52 + BIAS)
     return k, bits_add(bits_and(shifted, pattern(2**52 - 1)), root_half) - 1
 
 
@@ -173,9 +169,9 @@ def vector_power(x: Node, y: Node) -> Node:
     """
     head, rest = _long_log(x)
     large, small = _head(y) * head, multiply_add(y - _head(y), head, y * rest)
-    rounded, r, _ = _reduced(large, 2 * _BIAS)
+    k, r = _reduced(large)
     usual = (x >= 2.0**-1022) & (x < np.inf) & (abs(large) < 40) & ((x != floor(x)) | (y != floor(y)))
-    return rarely(~usual, far_power(x, y), where(y == 1, x, _scaled_exp(rounded, r + small)))
+    return rarely(~usual, far_power(x, y), where(y == 1, x, _scaled_exp(k, r + small)))
 
 
 def _tanh(x: Node) -> Node:

@@ -20,6 +20,7 @@ from graphnn.ops.markers import Marker, selected
 from graphnn.ops.products import chain_contract, contract
 from graphnn.ops.rows import ROW_COUNT, RowSum
 from graphnn.rewrite.rows import RowGroups
+from graphnn.rewrite.scales import Scales
 from graphnn.rewrite.simplify import SIMPLER, unstretched
 from graphnn.rewrite.totals import EXPANDING, Total, operands_to_total, summed_directly
 from graphnn.rewrite.unfold import Unfolded
@@ -47,6 +48,7 @@ def lower(outputs: Sequence[Node], rows: RowGroups) -> Lowered:
     """Lower without masks: see `with_masks`."""
     unfolded = Unfolded(outputs)
     builder = _Builder(rows)
+    scales = Scales(builder.group, builder.adopt)
     image: dict[Node, Node] = {}
     chained: set[Node] = set()
     tests_chains = False
@@ -66,7 +68,9 @@ def lower(outputs: Sequence[Node], rows: RowGroups) -> Lowered:
             chained.add(node)
             tests_chains = tests_chains or op.dtype is not float
         operands = [image[operand] for operand in node.predecessors]
-        if not isinstance(op, RowSum):
+        if rows.many and (product := scales.reordered(node, operands)) is not None:
+            image[node] = builder.adopt(broadcast_to(product, node.shape))
+        elif not isinstance(op, RowSum):
             image[node] = builder.emit(node, _UNMASKED.get(op, op), operands)
         elif rows.is_summed(node):
             image[node] = builder.total(operands[0], rows.of(RowSum.over(node)) or 0)

@@ -39,6 +39,8 @@ def _multiply(x: Node, y: Node) -> Node | None:
     for factor, other in ((scalar_of(x), y), (scalar_of(y), x)):
         if factor == 1:
             return other
+        if factor == -1:
+            return -other
         if other.op is multiply and factor is not None and _is_power_of_two(factor):
             for inner, rest in (other.predecessors, other.predecessors[::-1]):
                 if _is_power_of_two(scalar_of(inner)):

@@ -130,3 +130,11 @@ def test_doubling_two_hundred_times(run):
     for _ in range(200):
         y = y + y
     assert run([gn.grad(y, x), gn.second(y, x)], x=1) == [2.0**200, 0]
+
+
+def test_weights_along_a_long_path_are_not_multiplied_together_first(run):
+    x, w = gn.Input("x"), gn.Parameter("w", 1e30)
+    y = x
+    for _ in range(20):
+        y = w * y * (x * 1e-30)
+    assert run(gn.grad(gn.total(y), x), x=[1, 1]) == pytest.approx([21, 21])

@@ -60,8 +60,10 @@ class NativeExecutor:
             height, room = 4096, 1 << 19
         elif matrix:
             height, room = (256, 1 << 20) if matrix > 1 << 15 else (64, 1 << 17)
+        elif self.block_elements <= 32:
+            height, room = 64 if self.fuse else 256, 1 << 12
         else:
-            height, room = (256, 1 << 12) if self.block_elements <= 32 else (128, 1 << 17)
+            height, room = 128, 1 << 17
         while height > 8 and height * self.block_elements > room:
             height //= 2
         return height

@@ -102,7 +102,7 @@ def _vector_axis(axes: Sequence[Axis], statements: Sequence[Statement]) -> Axis 
 class _Writer:
     def __init__(self, loops: Loops, code: Assembler) -> None:
         self._loops, self._code = loops, code
-        self._vectors = Vectors(code, loops.lanes)
+        self._vectors = Vectors(code, loops.lanes, avx_512=loops.width == 8)
         self._length: Operand = 1
         if loops.extent != "nothing":
             self._length = code.word() if loops.extent == "elements" else code.read("%frame", Slot.COUNT)

@@ -101,7 +101,8 @@ class Value(NamedTuple):
 class Vectors:
     """Writes operations on `lanes` floats at a time; with one lane, on plain scalars."""
 
-    def __init__(self, code: Assembler, lanes: int) -> None:
+    def __init__(self, code: Assembler, lanes: int, avx_512: bool = False) -> None:
+        self._avx_512 = avx_512 and lanes >= 8
         self.code, self.lanes = code, lanes
         self.floats, self._integers, self._bits = self.of("double"), self.of("i64"), self.of("i1")
         self._suffix = f"v{lanes}f64" if lanes > 1 else "f64"
@@ -175,9 +176,9 @@ class Vectors:
 
     def _part(self, vector: str, start: int, part: Vectors) -> str:
         if part.lanes == 1:
-            return self.code.let(f"extractelement {self.floats} {vector}, i32 {start}")
+            return self.code.pure(f"extractelement {self.floats} {vector}, i32 {start}")
         lanes = ", ".join(f"i32 {start + lane}" for lane in range(part.lanes))
-        return self.code.let(
+        return self.code.pure(
             f"shufflevector {self.floats} {vector}, {self.floats} poison, {part.of('i32')} <{lanes}>"
         )
 
@@ -190,6 +191,8 @@ class Vectors:
             )
         if op is logic.where:
             return Value(self.select(self.condition(operands[0]), *map(self.number, operands[1:])))
+        if op is bits.times_power_of_two and self._avx_512:
+            return Value(self._scaled(*map(self.number, operands)))
         if op not in _DIRECT and op.lowered:
             form = _form(op)
             return self._expand(form.result, dict(zip(form.arguments, operands, strict=True)))
@@ -206,6 +209,18 @@ class Vectors:
             result = pure(f"{_ON_BITS[op]} {self._integers} {x}, {y}")
             return Value(pure(f"bitcast {self._integers} {result} to {floats}"))
         return Value(self._call_per_lane(op.c_name, numbers))
+
+    def _scaled(self, x: str, k: str) -> str:
+        code, floats = self.code, self.floats
+        if self.lanes == 8:
+            arguments = ((floats, x), (floats, k), (floats, "zeroinitializer"), ("i8", -1), ("i32", 4))
+            return code.pure(code.intrinsic(floats, "x86.avx512.mask.scalef.pd.512", *arguments))
+        half = Vectors(code, self.lanes // 2)
+        low, high = (half._scaled(self._part(x, n, half), self._part(k, n, half)) for n in (0, half.lanes))
+        lanes = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
+        return code.pure(
+            f"shufflevector {half.floats} {low}, {half.floats} {high}, {self.of('i32')} <{lanes}>"
+        )
 
     def _expand(self, result: Node, values: dict[Node, Value]) -> Value:
         def needed(node: Node) -> Sequence[Node]:
