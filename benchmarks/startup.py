@@ -83,4 +83,5 @@ def report_growth():
         for name, times in imports.items():
             times.append(_in_new_process(f"print(timed(lambda: __import__({name!r}))[0])"))
     numpy, graphnn = map(statistics.median, imports.values())
-    return f"{table(head, rows)}\n\n`import graphnn` takes {duration(graphnn)}, {factor(graphnn / numpy)} `import numpy`."
+    importing = f"`import graphnn` takes {duration(graphnn)}, {factor(graphnn / numpy)} `import numpy`."
+    return f"{table(head, rows)}\n\n{importing}"

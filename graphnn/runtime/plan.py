@@ -34,8 +34,11 @@ class _Tier(NamedTuple):
 
 _TIERS = {
     "numpy": _Tier(5000, 1500, 8, 2e6, 1e4, "native"),
-    "native": _Tier(2000, 4, 1, 2e6, 3e4, "compiled"),
+    "native": _Tier(2000, 4, 1, 2e7, 1e5, "compiled"),
 }
+
+_LONG_CALL = 2e8
+"""A call this long does not wait for the next, since it pays even for loading LLVM and BLAS."""
 
 _CALLS_WITH_MASKS = 64
 """Once masks have mended a result, so many calls go straight to them."""
@@ -69,10 +72,10 @@ class _Runner:
     def executor_for(self, rows: Rows) -> Executor:
         while not self.is_final:
             tier, instructions = _TIERS[self.backend], self.program.instructions
-            self._spent += (
-                tier.call + tier.instruction * instructions + tier.slowness * self.program.work(rows)
-            )
-            if self._spent < tier.patience + tier.patience_per_instruction * instructions:
+            work = tier.call + tier.instruction * instructions + tier.slowness * self.program.work(rows)
+            patience = tier.patience + tier.patience_per_instruction * instructions
+            if self._spent < patience and work < _LONG_CALL + patience:
+                self._spent += work
                 break
             self.backend, self._executor, self._spent = tier.successor, None, 0.0
             self.is_final = self.backend not in _TIERS

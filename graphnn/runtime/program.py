@@ -130,5 +130,6 @@ def work_of(nodes: Iterable[Node]) -> float:
             sizes = dict(zip(a + b, node.predecessors[0].shape + node.predecessors[1].shape, strict=True))
             work += 0.025 * math.prod(sizes.values())
         elif node.predecessors:
-            work += 0.12 * max(node.size, node.predecessors[0].size)
+            first = node.predecessors[0]
+            work += 0.12 * (max(node.size, first.size) if node.shape or first.shape else 1)
     return work

@@ -89,7 +89,7 @@ def test_auto_moves_up_by_counted_work_and_prepares_each_backend_once(monkeypatc
     prepared, prepare = [], plan._Runner._prepare
     monkeypatch.setattr(plan._Runner, "_prepare", lambda self: prepared.append(self.backend) or prepare(self))
     node = np.tanh(w * x) + x
-    assert all(node(x=0.25) == pytest.approx(np.tanh(2.5) + 0.25, rel=1e-15) for _ in range(2000))
+    assert all(node(x=0.25) == pytest.approx(np.tanh(2.5) + 0.25, rel=1e-15) for _ in range(11_000))
     assert prepared == ["numpy", "native", "compiled"]
 
 

@@ -66,14 +66,14 @@ class Encoding:
         self.geometry = geometry
         self._processor, self._bake = processor, bake
         self._words: list[int] = []
-        self._shared: list[tuple[int, Description]] = []
+        self._shared: dict[tuple[type, Description], list[int]] = {}
         self._baked: list[tuple[int, Description, list[int]]] = []
         self._for_python: dict[int, InPython | LongSweep] = {}
         self._modules: list[jit.Module] = []
 
     def _record(self, description: Description, words: Sequence[int] = ()) -> int:
         start = len(self._words)
-        self._shared.append((start, description))
+        self._shared.setdefault((type(description), description), []).append(start)
         self._words += (0, *words)
         return start
 
@@ -128,15 +128,17 @@ class Encoding:
         addresses = shared_kernels(
             [*routines, *(description for _, description in self._shared)], self._processor
         )
-        for start, description in self._shared:
-            self._words[start] = addresses[description]
+        for (_, description), starts in self._shared.items():
+            address = addresses[description]
+            for start in starts:
+                self._words[start] = address
         for first in range(0, len(self._baked), _KERNELS_PER_MODULE):
             batch = self._baked[first : first + _KERNELS_PER_MODULE]
             self._modules.append(jit.Module(definitions(kernel[1:] for kernel in batch), self._processor))
             for number, (start, _, _) in enumerate(batch):
                 self._words[start] = self._modules[-1].address(f"k{number}")
         self._records = np.array(self._words, np.int64)
-        self._words, self._shared, self._baked = [], [], []
+        self._words, self._shared, self._baked = [], {}, []
 
         self.start: int = self._records.ctypes.data
         self.for_python = {self.start + 8 * start: task for start, task in self._for_python.items()}

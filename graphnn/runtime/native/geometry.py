@@ -24,9 +24,10 @@ class Geometry(NamedTuple):
     def start(self, place: Place) -> int:
         buffer = place.buffer
         assert buffer.offset is not None
-        if buffer.region is Region.BLOCK:
-            return self.block_start + (buffer.offset + place.start) * self.height
-        return (buffer.offset + place.start) * self.scale(place)
+        element = buffer.offset + place.start
+        if not buffer.region:  # shared, the commonest by far in large scalar graphs
+            return element
+        return element * self.scale(place) + self.block_start * (buffer.region is Region.BLOCK)
 
     def anchor(self, place: Place) -> list[int]:
         """The frame's slot for the place's memory, its start there, and how that moves with the first row."""

@@ -71,26 +71,29 @@ def describe(
     axes = coalesced(axes_of(places)) if places and places[0].shape else []
     lanes, words = geometry.width * _REGISTERS_PER_VALUE, []
     if sweeps:
-        along = [place.buffer.row_stride for place in places]
+        kinds = [(place.buffer.region, place.buffer.row_stride) for place in places]
         lanes, extent = min(lanes, geometry.height), "rows" if geometry.height > lanes else "one vector"
-    elif inner := _vector_axis(axes, statements):
+    elif axes and (inner := _vector_axis(axes, statements)):
         axes.remove(inner)
-        along, extent, words = list(inner[1]), "elements", [inner[0]]
+        kinds, extent, words = [(Region.SHARED, stride) for stride in inner[1]], "elements", [inner[0]]
         lanes = lanes if inner[0] >= 2 * lanes else geometry.width
     else:
-        along, extent, lanes = [0] * len(places), "nothing", 1
-    words += [size for size, _ in axes]
-    for number, place in enumerate(places):
-        words.append(geometry.start(place))
-        if axes:
-            words += [strides[number] * geometry.scale(place) for _, strides in axes]
-    kinds = tuple(zip([place.buffer.region for place in places], along, strict=True))
-    return Loops(tuple(statements), kinds, len(axes), lanes, geometry.width, extent), words
+        kinds, extent, lanes = [(Region.SHARED, 0)] * len(places), "nothing", 1
+    if axes:
+        words += [size for size, _ in axes]
+        for number, place in enumerate(places):
+            words += [
+                geometry.start(place),
+                *(strides[number] * geometry.scale(place) for _, strides in axes),
+            ]
+    else:
+        words += map(geometry.start, places)
+    return Loops(tuple(statements), tuple(kinds), len(axes), lanes, geometry.width, extent), words
 
 
 def _vector_axis(axes: Sequence[Axis], statements: Sequence[Statement]) -> Axis | None:
     """The longest axis along which most places are contiguous or constant, and all targets are."""
-    targets = [statement.target for statement in statements if statement.target is not None] if axes else []
+    targets = [statement.target for statement in statements if statement.target is not None]
     suitable = [
         axis for axis in axes if axis[0] >= 4 and all(axis[1][target] in (0, 1) for target in targets)
     ]

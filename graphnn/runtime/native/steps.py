@@ -90,6 +90,7 @@ class Steps:
             self._steps, self._before_sweep, self._sweeping = [], list[Step](), stage.group is not None
             section = self._sweep(stage) if self._sweeping else self._shared(stage)
             self.sections += [Section(None, self._before_sweep), section]
+        self._sweeping = False
         self.sections += self._closing_sections()
 
     def _reserve(self, size: int, aligned: bool) -> int:
@@ -193,9 +194,12 @@ class Steps:
         shape = target.shape
         if 0 in shape:
             return
-        operands = [self._in_block(operand).stretched(shape) for operand in operands]
-        if 1 in shape:
-            target, operands = target.squeezed(), [operand.squeezed() for operand in operands]
+        if self._sweeping:
+            operands = list(map(self._in_block, operands))
+        if shape:
+            operands = [operand.stretched(shape) for operand in operands]
+            if 1 in shape:
+                target, operands = target.squeezed(), [operand.squeezed() for operand in operands]
         self._steps.append(Apply(target, operands, op, mode))
 
     def _compute(self, node: Node, region: Region) -> Place:

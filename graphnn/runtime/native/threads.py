@@ -23,7 +23,8 @@ _THREAD_WORK = 50_000
 """What a thread must get to be worth waking."""
 _JOB_WORK = 50_000_000
 """Python sees Ctrl-C between jobs."""
-_JOB_FLOATS = 1 << 18
+_JOB_FLOATS, _MOST_JOB_FLOATS, _MOST_THREADS = 1 << 18, 1 << 22, 64
+"""A job's totals stay in the cache, unless there would then be too few chunks for the threads of a large machine."""
 _CANCELLED = 1 << 40
 
 
@@ -70,7 +71,10 @@ class Sweeper:
         """Leave the section's totals in shared memory. `arrays` is whatever the threads must keep alive."""
         section, length = long.section, long.chunk_rows
         stride = section.totals + -section.totals % ALIGNMENT
-        chunks = max(4, min(_JOB_FLOATS // stride, int(_JOB_WORK / (length * max(section.work, 0.1)))))
+        timely = int(_JOB_WORK / (length * max(section.work, 0.1)))
+        chunks = max(
+            2, min(timely, max(_JOB_FLOATS // stride, min(_MOST_THREADS, _MOST_JOB_FLOATS // stride)))
+        )
         subtotals, address = workspace.subtotals(min(chunks, -(-rows // length)), stride)
         total = PairwiseSum((stride,))
         for first in range(0, rows, chunks * length):
@@ -80,9 +84,8 @@ class Sweeper:
             helpers = min(self._threads, count, int((stop - first) * section.work / _THREAD_WORK)) - 1
             self._run(job, claim, helpers, workspace, arrays)
             with np.errstate(all="ignore"):
-                total.add(
-                    _pairwise(subtotals[:count]) if stop == rows else _pairwise(subtotals[:count]).copy()
-                )
+                subtotal = _pairwise(subtotals[:count])
+                total.add(subtotal if stop == rows else subtotal.copy())
                 if stop == rows:
                     workspace.shared[section.offset :][: section.totals] = total.result()[: section.totals]
 
