@@ -11,7 +11,7 @@ from graphnn.checking import words
 from graphnn.checking.claims import Claim, Expression, read_claims
 from graphnn.checking.differences import MOST_ROWS, check_numerically
 from graphnn.checking.judge import Case
-from graphnn.checking.points import Points
+from graphnn.checking.points import Point, Points
 from graphnn.checking.report import Report
 from graphnn.checking.trial import Trial
 from graphnn.checking.truth import MOST_PER_ROW, Truth, totalled
@@ -95,7 +95,21 @@ def check(
                 check_numerically(output, graph, points, order),
                 f"The first {MOST_ROWS} rows were used." * cut,
             )
-        return _report(graph, _cases(output, read_claims(claims, graph, first, digits), points, order))
+        return _report(graph, _cases(output, _claims(y, graph, claims, first, digits), points, order))
+
+
+def _claims(y: object, graph: Graph, claims: Any, first: Point, digits: int | None) -> dict[Node, Claim]:
+    """A network's cross-entropy does not use its output, yet claims are written with that."""
+    estimate = None if isinstance(y, Node) else getattr(y, "output", None)
+    if estimate is None or estimate in graph:
+        return read_claims(claims, graph, first, digits)
+    read = read_claims(claims, Graph(*graph.outputs, estimate), first, digits)
+    if estimate in read:
+        raise ValueError(
+            f"This network's error is taken from its last sums, so it has no derivative at {estimate.label}. "
+            "Start from the derivative at those sums."
+        )
+    return read
 
 
 def _applied(op: Elementwise) -> Node:

@@ -7,7 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from decimal import Decimal
 from functools import cache
 from typing import Any
@@ -22,11 +22,13 @@ from graphnn.graph import Array, Graph, Node, as_node, as_numbers
 from graphnn.graph.graph import suggest
 from graphnn.graph.op import holds_nodes
 from graphnn.runtime import Function
+from graphnn.show.explain.subject import find_named
 
 _ENOUGH_DIGITS = 4
 """A float with this many digits was copied from a display. One with fewer, such as 0.5, is meant exactly."""
 
 _MOST_TYPED = 10_000
+_QUOTIENT = re.compile(r"[d∂](?P<above>\w*) */ *[d∂](?P<below>.+)")
 _DECIMAL = re.compile(rf"[-+]?{NUMBER}")
 
 
@@ -59,7 +61,7 @@ class Numbers(Claim):
         typed = isinstance(given, str | Decimal)
         self._value = self._numbers(float(given) if typed else given, what)
         if digits is not None:
-            self.slack = np.nan_to_num(0.5 * 10 ** (np.floor(np.log10(abs(self._value))) + 1 - digits))
+            self.slack = half_a_unit(self._value, digits)
         elif typed:
             self.slack = _last_place(str(given), typed=True)
         elif self._value.size <= _MOST_TYPED:
@@ -68,6 +70,20 @@ class Numbers(Claim):
 
     def value(self, point: Point) -> Array:
         return self._value
+
+    def as_rounded(self) -> Numbers | None:
+        """The claim with its three-digit numbers taken as rounded, if it has any. Fewer would fit by chance."""
+        if self._value.size > _MOST_TYPED:
+            return None
+        has_three = np.vectorize(lambda x: float(f"{x:.3g}") == x != float(f"{x:.2g}"), [bool])(self._value)
+        rounded = copy(self)
+        rounded.slack = np.maximum(self.slack, has_three * half_a_unit(self._value, 3))
+        return rounded if np.any(rounded.slack > self.slack) else None
+
+
+def half_a_unit(values: Array, digits: int) -> Array:
+    """How far rounding to so many significant digits may have moved each value."""
+    return np.asarray(np.nan_to_num(0.5 * 10 ** (np.floor(np.log10(abs(values))) + 1 - digits)))
 
 
 def _last_place(written: str, typed: bool = False) -> float:
@@ -180,9 +196,23 @@ def read_claims(claims: Any, graph: Graph, first: Point, digits: int | None) -> 
 
 
 def _named(key: str, graph: Graph) -> Node:
-    """Homework calls the gradient at W "dW"."""
-    prefixed = isinstance(key, str) and key not in graph and key.startswith("d") and key[1:] in graph
-    return graph[key[1:] if prefixed else key]
+    """Homework calls the gradient at W "dW" or "de/dW"."""
+    if not isinstance(key, str) or key in graph:
+        return graph[key]
+    if quotient := _QUOTIENT.fullmatch(key):
+        require_output(quotient["above"], graph)
+        return find_named(graph, quotient["below"])
+    prefixed = key.startswith("d") and key[1:].partition("[")[0] in graph
+    return find_named(graph, key[1:] if prefixed else key)
+
+
+def require_output(above: str, graph: Graph) -> None:
+    """Any letter will do over the line of a derivative, but for the name of another node."""
+    if above in graph and graph[above] is not graph.outputs[0]:
+        raise ValueError(
+            f"Claims are derivatives of {graph.outputs[0].label}, but one is of {above!r}. "
+            f"Check {above!r} by itself for that."
+        )
 
 
 def _read_claim(given: Any, what: str, graph: Graph, digits: int | None) -> Claim:

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphnn.calculus.targets import find_targets
 from graphnn.checking import words
-from graphnn.checking.claims import Numbers
+from graphnn.checking.claims import Numbers, half_a_unit
 from graphnn.checking.evidence import Evidence, ratio
 from graphnn.checking.report import MOST_DIAGNOSES, Diagnosis
 from graphnn.checking.second_order import second_order_mistakes
@@ -46,6 +46,16 @@ _LIKELIEST_FIRST = (
 def diagnose(trials: Sequence[Trial]) -> list[Diagnosis]:
     """The mistakes that reproduce the claim in its trials, of which the first failed."""
     first = trials[0]
+    found = _mistakes(trials)
+    # A short float must be exact to hold, but a mistake in it may well have been rounded too.
+    if not found and isinstance(first.claim, Numbers) and (rounded := first.claim.as_rounded()):
+        again = Trial(first.truth, first.node, rounded, first.point)
+        found = [] if again.holds else _mistakes([again])
+    return _shortlist(found)
+
+
+def _mistakes(trials: Sequence[Trial]) -> list[Diagnosis]:
+    first = trials[0]
     y, order = first.truth.y, first.truth.order
     graph = Graph(y)
     [target] = find_targets(y, [first.node], "refuse")
@@ -56,7 +66,7 @@ def diagnose(trials: Sequence[Trial]) -> list[Diagnosis]:
         found += second_order_mistakes(evidence, y, target) if order == 2 else []
         found += slips_that_fit(evidence, graph, target, order)
         found = found or list(_rounded(first))
-    return _shortlist(found)
+    return found
 
 
 def _shortlist(found: Sequence[Diagnosis]) -> list[Diagnosis]:
@@ -89,7 +99,8 @@ def _rearranged(trials: Sequence[Trial]) -> Iterator[Diagnosis]:
                 fix = "It is transposed" if true.ndim == 2 else f"Its axes are out of order: transpose{axes}"
                 yield Diagnosis("transpose", f"{fix}.")
                 return
-    if stated.size == true.size and all(_same(t.stated.ravel(), t.true.ravel(), t) for t in trials):
+    is_misshapen = stated.size == true.size and stated.shape != true.shape
+    if is_misshapen and all(_same(t.stated.ravel(), t.true.ravel(), t) for t in trials):
         yield Diagnosis("shape", f"The numbers are right. Reshape them to {true.shape}.")
         return
     for axes in _sets_of_axes(stated.ndim):
@@ -169,8 +180,11 @@ def _rounded(trial: Trial) -> Iterator[Diagnosis]:
     if not isinstance(trial.claim, Numbers) or trial.claimed is None:
         return
     gap = float((abs(trial.claimed - trial.true) / abs(trial.true))[trial.wrong].max())
-    worst = trial.claimed[trial.worst]
-    if gap < (0.02 if float(f"{worst:.10g}") == worst else 1e-5):
-        digits = int(np.floor(np.log10(0.5 / gap)))
+    worst, off = trial.claimed[trial.worst], abs(trial.claimed - trial.true)
+    digits = next(
+        (n for n in range(16, 0, -1) if (off <= half_a_unit(trial.claimed, n))[trial.wrong].all()), 0
+    )
+    is_close = gap < (0.02 if float(f"{worst:.10g}") == worst else 1e-5)
+    if digits and (is_close or float(f"{worst:.{digits}g}") == worst):
         text = f"It is off by only {gap:.2%}" if gap >= 1e-4 else f"It agrees to about {digits} digits"
         yield Diagnosis("rounding", f"{text}, as if rounded on the way. digits={digits} allows for that.")

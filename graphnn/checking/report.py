@@ -66,6 +66,8 @@ class Report:
 
     def __getitem__(self, key: Node | str) -> Finding:
         found = [f for f in self.findings if (f.node.name == key if isinstance(key, str) else f.node is key)]
+        if not found and isinstance(key, str):  # "dw", as the claim may have been keyed
+            found = [f for f in self.findings if f"d{f.node.name}" == key]
         if len(found) != 1:
             raise KeyError(f"This report has {len(found) or 'no'} findings for {key!r}. See .findings.")
         return found[0]
@@ -97,4 +99,4 @@ class Report:
         return str(self)
 
     def _repr_html_(self) -> str:
-        return f'<pre style="white-space: pre-wrap">{escape(str(self))}</pre>'
+        return f'<pre style="white-space: pre-wrap; font-family: monospace">{escape(str(self))}</pre>'

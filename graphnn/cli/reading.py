@@ -8,6 +8,7 @@ from itertools import chain, count
 
 import numpy as np
 
+from graphnn.checking.claims import require_output
 from graphnn.checking.parser import names_of, parse
 from graphnn.checking.tokens import NAME, FormulaError, canonical, normalised
 from graphnn.graph import Constant, Graph, Input, Node
@@ -16,7 +17,7 @@ from graphnn.runtime import Function
 
 _EQUALS = r"\s*(?::?=|≜)"
 _DEFINED = rf"({NAME})\s*(?:\([^()=]*\))?{_EQUALS}"  # y = …, or f(x, y) = …
-_DERIVATIVE = rf"[d∂](²|\^?2)?\s*(?:{NAME})?\s*/\s*[d∂]\s*({NAME})(?:²|\^2)?"
+_DERIVATIVE = rf"[d∂](²|\^?2)?\s*({NAME})?\s*/\s*[d∂]\s*({NAME})(?:²|\^2)?"
 # A line goes on if it ends in an operator, or if the next one starts with one.
 _END_OF_LINE = r"[-+*/^=,(\[{]\s+|\s+(?=[-+*/^=,)\]}])|(?P<cut>[\r\n])"
 
@@ -83,7 +84,8 @@ def read_claims(texts: Sequence[str], graph: Graph, order: int) -> dict[int, dic
     """The claims of each order. dy/dx and d²y/dx² state theirs; a bare x has `order`."""
     claims: dict[int, dict[Node, str]] = {}
     for left, text in _pairs("--check", texts, f"{_DERIVATIVE}|({NAME})", '"x = 2*x"'):
-        twice, below, bare = left.groups()
+        twice, above, below, bare = left.groups()
+        require_output(above or "", graph)
         name = bare or (below.removesuffix("2") if twice and below not in graph else below)
         of_this_order = claims.setdefault(order if bare else 2 if twice else 1, {})
         if (node := find(name, graph)) in of_this_order:

@@ -81,6 +81,7 @@ def test_derivations(tmp_path):
     rows = net.data(np.ones((9, 2)), np.ones((9, 6)))
     found = [gn.explain(gn.total(net.error) ** 2, net.weights[1][0, 1], rows, order) for order in (1, 2)]
     found += [gn.explain(net, net.biases[1][0], words=True), gn.explain(net, net.error)]
+    found += [gn.explain(gn.average(net.error), "W1", rows), gn.explain(net, "b1", words=True)]
     for seed in range(4):
         program = RandomProgram(seed, steps=6)
         found.append(gn.explain(program.y, program.inputs[0], program.feed(), order=1 + seed % 2))

@@ -24,7 +24,7 @@ def find_subject(graph: Graph, wrt: Node | str, order: int) -> Place:
             f"explain needs a node with one element, but {y.label} has shape {y.shape}. "
             "Reduce it with np.sum, or pick an element."
         )
-    node = _named(graph, wrt) if isinstance(wrt, str) else wrt
+    node = find_named(graph, wrt) if isinstance(wrt, str) else wrt
     if not isinstance(node, Node):
         raise TypeError(
             f"explain follows one node, or its name, but got a {type(wrt).__name__}. Call it for each."
@@ -49,7 +49,8 @@ def find_subject(graph: Graph, wrt: Node | str, order: int) -> Place:
     return Place(array, tuple(map(int, np.unravel_index(int(picked().item()), array.shape))))
 
 
-def _named(graph: Graph, typed: str) -> Node:
+def find_named(graph: Graph, typed: str) -> Node:
+    """The node of that name, or an element of one: "W[0, 1]"."""
     element = _ELEMENT.fullmatch(typed)
     if element is None or typed in graph:
         return graph[typed]
