@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from graphnn.calculus.derivatives import LARGEST_MATRIX
-from graphnn.graph import HasError, Node
+from graphnn.graph import Array, HasError, Node
 from graphnn.graph.graph import suggest
 from graphnn.runtime import Backend, NotFiniteWarning
 from graphnn.training.checkpoint import Checkpoint
@@ -24,7 +24,7 @@ from graphnn.training.progress import Progress
 from graphnn.training.result import History, Result
 from graphnn.training.rules import Adam, Descent, RawNewton, Sign
 from graphnn.training.totals import steady
-from graphnn.training.verdict import UNBOUNDED, ZERO, has_vanished
+from graphnn.training.verdict import MINIMUM, UNBOUNDED, ZERO, has_vanished, judge_growth
 
 METHODS: dict[str, type[Method]] = {
     "descent": Descent,
@@ -156,6 +156,7 @@ def _run(
     bar: Progress,
     file: Checkpoint | None,
 ) -> Stop:
+    start = method.objective.x0
     while True:
         bar.show(result.iterations, result.error)
         if file is not None:
@@ -164,7 +165,7 @@ def _run(
             return Stop(True, f"the error reached stop_at, {goal:g}")
         if result.iterations >= max_iterations:
             return Stop(False, f"reached the iteration limit, max_iterations={max_iterations}")
-        outcome = _advance(method, result.point, result.history)
+        outcome = _advance(method, result.point, result.history, start)
         if isinstance(outcome, Stop):
             if outcome.converged and goal > -math.inf:
                 return Stop(True, f"{outcome.reason}, though its error is above stop_at")
@@ -176,7 +177,7 @@ def _run(
 
 
 @np.errstate(all="ignore")
-def _advance(method: Method, point: Point, history: History) -> Point | Stop:
+def _advance(method: Method, point: Point, history: History, start: Array) -> Point | Stop:
     if point.error < min(-1e200, 2 * history[0]):
         return UNBOUNDED
     outcome = method.step(point)
@@ -187,7 +188,17 @@ def _advance(method: Method, point: Point, history: History) -> Point | Stop:
         since = None if len(history) % _LINGERING else history[-_LINGERING]
     if since is not None and has_vanished(method.objective, point, history[0], since):
         return ZERO
-    return outcome
+    if outcome is MINIMUM:
+        return judge_growth(method.objective, point, start, point.memory.get("level_x", point.x))
+    return outcome if isinstance(outcome, Stop) else _noting_level(point, outcome)
+
+
+def _noting_level(point: Point, outcome: Point) -> Point:
+    """Each point remembers where the error levelled off, which is where it last fell by a thousandth."""
+    x, error = point.memory.get("level_x", point.x), point.memory.get("level_error", point.error)
+    if error - outcome.error > 1e-3 * abs(error):
+        return outcome
+    return outcome.remembering(**outcome.memory, level_x=x, level_error=error)
 
 
 def _call_back(callback: Callable[[Result], object], method: Method, result: Result) -> bool:

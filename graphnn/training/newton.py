@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from graphnn.graph import Array
+from graphnn.ops.kinds import Elementwise
 from graphnn.training.axes import norm, where_finite
 from graphnn.training.method import Method, Point, Stop
 from graphnn.training.objective import Objective
@@ -17,6 +18,7 @@ from graphnn.training.quadratic import (
     gauss_newton_model,
     subspace_model,
 )
+from graphnn.training.rough import Rough
 from graphnn.training.safeguard import radius_at, safeguarded_step
 from graphnn.training.scales import damped, rounding, typical_sizes
 from graphnn.training.squares import Squares
@@ -27,6 +29,9 @@ _MOST_BEND = 0.375
 """The largest correction to a step, as a part of its length."""
 _PATIENCE = 6
 """The slow steps after which Levenberg's method first tries the exact Hessian."""
+_FEWEST_IN_NETWORK = 13
+_ROUGH_STEPS = 60
+_STEPS_PER_DIAGONAL = 4
 
 
 class Line:
@@ -100,7 +105,8 @@ class Trust(Method):
 class Newton(Trust):
     """Each weight's own e′/e″, with e″ kept positive, and successive directions made conjugate.
 
-    Once those steps are lost in the error's rounding, it finishes with the whole Hessian.
+    Once those steps are lost in the error's rounding, it finishes with the whole Hessian. With many weights,
+    e″ costs more than the rest of a step and changes slowly, so it serves for several.
     """
 
     def step(self, point: Point) -> Point | Stop:
@@ -108,9 +114,10 @@ class Newton(Trust):
         return better or super().step(point)
 
     def _step_by_weight(self, point: Point) -> Point | None:
-        diagonal = where_finite(self.objective.second(point.x, warn=False))
-        divisor = damped(point, diagonal)
         gradient, memory = point.gradient, point.memory
+        uses = memory.get("uses", 0) % _STEPS_PER_DIAGONAL if self.objective.size > MOST_FOR_HESSIAN else 0
+        diagonal = memory["second"] if uses else where_finite(self.objective.second(point.x, warn=False))
+        divisor = damped(point, diagonal)
         downhill = -gradient / divisor
         directions = [downhill] if downhill.any() else []
         if "direction" in memory:
@@ -125,7 +132,12 @@ class Newton(Trust):
             ):
                 slope = gradient @ downhill
                 return better.remembering(
-                    **better.memory, direction=direction, gradient=gradient, slope=slope
+                    **better.memory,
+                    direction=direction,
+                    gradient=gradient,
+                    slope=slope,
+                    second=diagonal,
+                    uses=uses + 1,
                 )
         return None
 
@@ -135,6 +147,9 @@ class Levenberg(Method):
 
     That leaves out the residuals' own curvature, and converges slowly where they stay large. So after slow
     steps it tries the exact Hessian, and keeps to that while it describes a bowl or keeps a better pace.
+
+    A network starts with rough steps, which are straight and cheap. Bending saves it few iterations, and
+    its neurons, unlike the peaks of a curve, may swap roles without harm.
     """
 
     def __init__(self, objective: Objective) -> None:
@@ -151,12 +166,22 @@ class Levenberg(Method):
                 f"{objective.node.label} is not one. Use method='trust' or 'auto'."
             )
         self._squares = objective.squares
+        is_network = objective.size >= _FEWEST_IN_NETWORK and any(
+            isinstance(node.op, Elementwise) and node.op.span for node in objective.graph.nodes
+        )
+        self._rough_steps = _ROUGH_STEPS if is_network else 0
 
     def at(self, x: Array) -> Point:
         error, _, gradient, curvature = self._squares.linearised(x)
         return Point(x, error, gradient, curvature)
 
     def step(self, point: Point) -> Point | Stop:
+        rough = point.memory.get("rough", 0 if point.memory else self._rough_steps)
+        if rough and (better := safeguarded_step(self, point, Rough(point))):
+            return better.remembering(**better.memory, rough=rough - 1)
+        return self._careful_step(point)
+
+    def _careful_step(self, point: Point) -> Point | Stop:
         slow, patience = point.memory.get("slow", 0), point.memory.get("patience", _PATIENCE)
         if slow >= patience and point.gradient.any():
             exact = self._exact(point)

@@ -88,12 +88,22 @@ class StandardErrors(Mapping[Node, Any]):
 
     @property
     def covariance(self) -> Array:
-        """Of the flat vector of parameters. All is infinite unless the data determines every one."""
+        """Of the flat vector, in the order of `Objective.x0`. All is infinite unless the data determines every one."""
         if not self._determined.all() or self._variance == np.inf:
             return np.full(self._axes.shape, np.inf)
         root = self._scale[:, None] * self._axes / self._lengths
         covariance: Array = self._variance * root @ root.T
         return covariance
+
+    @property
+    def correlation(self) -> Array:
+        """In the order of `covariance`. All is NaN unless the data determines every parameter."""
+        if not self._determined.all():
+            return np.full(self._axes.shape, np.nan)
+        root = self._axes / self._lengths
+        root /= np.linalg.norm(root, axis=1, keepdims=True)
+        correlation: Array = root @ root.T
+        return correlation
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self._flat.parameters)

@@ -18,7 +18,7 @@ from graphnn.training.quadratic import (
     exact_model,
     subspace_model,
 )
-from graphnn.training.scales import TINY
+from graphnn.training.scales import EPSILON, TINY
 
 MINIMUM = Stop(True, "reached a minimum")
 ZERO = Stop(True, "the error is zero, but for rounding")
@@ -27,6 +27,12 @@ UNBOUNDED = Stop(False, "the error falls without bound")
 PLATEAU = Stop(False, "stalled on a plateau, where no parameter moves the error; start from other values")
 STALL = Stop(
     False, "stalled where the gradient is not zero, as at a kink, a jump or the edge of the error's domain"
+)
+RUNAWAY = Stop(
+    False, "the error levels off as a parameter grows without end, with no minimum; start from other values"
+)
+FAR_VALLEY = Stop(
+    True, "reached a level valley far from the start, which may lead to infinity; try other starting values"
 )
 
 _SETTLED = 1e-8
@@ -91,6 +97,23 @@ def has_vanished(objective: Objective, point: Point, first_error: float, earlier
     if max(abs(point.error), abs(earlier_error)) > negligible:
         return False
     return examine(objective, point, True, negligible).stop.converged
+
+
+def judge_growth(objective: Objective, point: Point, start: Array, levelled_at: Array) -> Stop:
+    """Judge what looks like a minimum by the way there: far out, a valley to infinity is as flat as one of minima.
+
+    A parameter has run away if it grew tenfold after the error levelled off, and still meets no resistance.
+    """
+    late = abs(point.x) > 10 * np.maximum(abs(levelled_at), 1)
+    far = abs(point.x) > 1e6 * np.maximum(abs(start), 1)
+    if not (late | far).any() or objective.size > MOST_FOR_HESSIAN:
+        return MINIMUM
+    model = exact_model(objective, point)
+    if abs(point.error) <= _MARGIN * model.rounding:
+        return MINIMUM
+    flat = model.curvatures <= max(16 * EPSILON * model.curvatures[-1], _MARGIN * model.rounding)
+    free = np.linalg.norm(model.axes[:, flat], axis=1) > 0.1
+    return RUNAWAY if (free & late).any() else FAR_VALLEY if (free & far).any() else MINIMUM
 
 
 def is_stationary(model: Quadratic, point: Point) -> bool:

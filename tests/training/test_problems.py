@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import graphnn as gn
+from graphnn.training.newton import Levenberg
+from graphnn.training.quadratic import gauss_newton_model
+from graphnn.training.rough import Rough
 from tests.training import mgh, nist, tasks
 
 ABSENT = pytest.param(None, marks=pytest.mark.skip(reason=f"NIST's data files are not in {nist.FOLDER}"))
@@ -67,3 +70,41 @@ def test_residuals_that_stay_large_do_not_slow_levenberg(hidden):
 def test_auto_trains_networks(name):
     task = tasks.TASKS[name]
     assert np.isfinite(tasks.iterations(task.objective(), task.goal, seeds=5)).all()
+
+
+def test_a_valley_to_infinity_is_not_called_a_minimum():
+    beale = gn.fit(mgh.error_of("beale", 10), backend="numpy")
+    assert not beale.converged
+    assert "without end" in beale.reason
+    for method in ("auto", "trust"):
+        powell = gn.fit(mgh.error_of("powell_badly_scaled", 100), method=method, backend="numpy")
+        assert "may lead to infinity" in powell.reason
+
+
+@pytest.mark.parametrize(("write", "size"), [(lambda a, b: a * b, 1e8), (lambda a, b: a, 1e12)])
+def test_growth_alone_is_no_runaway(write, size):
+    slope = write(gn.Parameter("a", 1.0), gn.Parameter("b", 1.0))
+    result = gn.fit((slope - gn.Input("y")) ** 2, size * np.array([0.9, 1.0, 1.1]))
+    assert result.reason == "reached a minimum"
+
+
+def test_newton_renews_a_large_diagonal_every_fourth_step(monkeypatch):
+    iris, calls = tasks.TASKS["iris"], []
+    objective = iris._replace(sizes=[4, 30, 3]).objective()
+    objective.assign(tasks.start(objective, 0))
+    monkeypatch.setattr(
+        objective, "second", lambda p, second=objective.second, **_: calls.append(p) or second(p)
+    )
+    result = gn.fit(objective, method="newton", stop_at=iris.goal, max_iterations=150)
+    assert result.converged
+    assert len(calls) == -(-result.iterations // 4)
+
+
+@pytest.mark.parametrize("radius", [1e-3, 0.1, 1e3])
+def test_rough_steps_are_damped_gauss_newton_steps(radius):
+    objective = tasks.TASKS["XOR"].objective()
+    point = Levenberg(objective).at(tasks.start(objective, 0))
+    rough = Rough(point).within(radius)
+    exact = gauss_newton_model(objective.squares, point, radius).within(rough.length)
+    assert rough.length <= 1.1 * radius
+    assert rough.gain == pytest.approx(exact.gain, rel=0.02)

@@ -213,3 +213,10 @@ def test_memory_does_not_grow_with_rows(backend):
 
     few = peak(50_000)
     assert peak(1_000_000) < few + 10**6  # one column of J alone would take 8 MB
+
+
+def test_correlation_of_a_line():
+    x, a, b = np.array([0.0, 1, 2, 7]), gn.Parameter("a", 0.0), gn.Parameter("b", 0.0)
+    result = gn.fit((a * gn.Input("x") + b - gn.Input("y")) ** 2, {"x": x, "y": [1, 3, 2, 8]})
+    expected = -x.mean() / np.sqrt(np.mean(x**2))
+    np.testing.assert_allclose(result.standard_errors.correlation, [[1, expected], [expected, 1]])

@@ -47,14 +47,12 @@ class Workers:
 
     def patiently(self, attempt: Callable[[], _Result]) -> _Result:
         """Dask cancels the tasks that need something lost. Each attempt first sends again what is missing."""
-        from distributed.comm.core import CommClosedError
-
         for _ in range(_ATTEMPTS - 1):
             try:
                 return attempt()
-            except (CancelledError, CommClosedError, ConnectionError):
-                self.threads()
-                self.client.wait_for_workers(1)
+            except (CancelledError, OSError):  # the latter, if a worker dies while something is sent
+                if not self.threads():
+                    self.client.wait_for_workers(1)
         return attempt()
 
 
