@@ -87,7 +87,7 @@ def jvp(y: Node, tangents: Mapping[Any, Any], *, unused: Unused = "refuse") -> N
     23.0
     """
     seeds: dict[Node, Node] = {}
-    for target, tangent in zip(find_targets(_node(y), tangents, unused), _tangents(tangents), strict=True):
+    for tangent, target in zip(_tangents(tangents), find_targets(_node(y), tangents, unused), strict=True):
         if target.base is not None:
             seed = _placed(target, target.base, tangent)
             seeds[target.base] = seeds[target.base] + seed if target.base in seeds else seed
@@ -136,7 +136,9 @@ def jacobian(y: Node, wrt: Node | Many, *, unused: Unused = "refuse") -> Node:
     array([[4., 0.],
            [3., 2.]])
     """
-    targets = find_targets(_node(y), [wrt] if isinstance(wrt, Node) else wrt, unused)
+    targets = find_targets(_node(y), _listed(wrt), unused)
+    if not targets:
+        return _zeros(y, (y.size, 0))
     _require_room(y.size, sum(target.node.size for target in targets))
     found = _derive(y, [target.base for target in targets], {"method": "jacobian"})
     blocks = []
@@ -166,8 +168,11 @@ def hessian(y: Node, wrt: Node | Many, *, unused: Unused = "refuse") -> Node:
     array([[2., 4.],
            [4., 8.]])
     """
-    nodes = [wrt] if isinstance(wrt, Node) else list(wrt)
-    gradients = grad(_node(y), nodes, unused=unused)
+    _require_one_element(_node(y), "hessian")
+    nodes = _listed(wrt)
+    gradients = grad(y, nodes, unused=unused)
+    if not nodes:
+        return _zeros(y, (0, 0))
     if isinstance(wrt, Node):
         return jacobian(gradients[0], wrt, unused=unused)
     return jacobian(concatenate([ravel(gradient) for gradient in gradients]), nodes, unused=unused)
@@ -176,16 +181,18 @@ def hessian(y: Node, wrt: Node | Many, *, unused: Unused = "refuse") -> Node:
 def _elementwise(y: Node, wrt: Node | Many, unused: Unused, **settings: Any) -> Node | list[Node]:
     """A derivative with an element for each element of `wrt`."""
     _require_one_element(y, settings["method"])
+    targets = find_targets(y, _listed(wrt), unused)
+    found = _derive(y, [target.base for target in targets], settings)
+    results = [_zeros(y, t.node.shape) if t.base is None else t.pick(found[t.base]) for t in targets]
+    return results[0] if isinstance(wrt, Node) else results
+
+
+def _listed(wrt: Any) -> list[Node]:
     if isinstance(wrt, Mapping):
         raise TypeError(
             "A derivative is taken with respect to a node or a list of nodes. Pass list(….values())."
         )
-    several = isinstance(wrt, Iterable) and not isinstance(wrt, Node | str)
-    listed: Any = wrt if several else [wrt]
-    targets = find_targets(y, listed, unused)
-    found = _derive(y, [target.base for target in targets], settings)
-    results = [_zeros(y, t.node.shape) if t.base is None else t.pick(found[t.base]) for t in targets]
-    return results if several else results[0]
+    return list(wrt) if isinstance(wrt, Iterable) and not isinstance(wrt, Node | str) else [wrt]
 
 
 @engine_pass
@@ -261,6 +268,8 @@ def _rederive(derivatives: Sequence[Node], image: Mapping[Node, Node]) -> list[N
 
 
 def _tangents(given: Mapping[Any, Any]) -> list[Node]:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"Give each node with its tangent, as {{node: tangent}}, not {given!r:.60}.")
     tangents = [as_node(tangent) for tangent in given.values()]
     for node, tangent in zip(given, tangents, strict=True):
         if isinstance(node, Node) and tangent.shape not in ((), node.shape):

@@ -32,14 +32,11 @@ class Pass(NamedTuple):
 
 
 def passes(y: Node, nodes: Sequence[Node], rederive: Rederive) -> Iterator[Pass]:
-    behind: set[Node] = set()
-    if any(node.predecessors for node in nodes):
-        earlier = [node for node in upstream([y], with_definition) if node.op is derivative]
-        behind = set(upstream([node.predecessors[1] for node in earlier]))
+    behind = behind_derivatives(y) if any(node.predecessors for node in nodes) else set()
     # Rules may have been specialised to a constant's value, so it needs a probe too.
     probed = {n: None for n in nodes if isinstance(n, Constant) or (n.predecessors and n in behind)}
-    if probed:
-        copy, probes, originals = _with_probes(y, list(probed), rederive)
+    for group, as_built in _by_depth(y, list(probed)):
+        copy, probes, originals = _with_probes(y, group, as_built, rederive)
         yield Pass(Paths(copy, probes.values()), probes, originals)
     if plain := [node for node in nodes if node not in probed]:
         paths = Paths(y, plain, keep=False)
@@ -48,12 +45,40 @@ def passes(y: Node, nodes: Sequence[Node], rederive: Rederive) -> Iterator[Pass]
             yield Pass(Paths(y, bypassed), {node: node for node in bypassed}, {})
 
 
+def behind_derivatives(y: Node) -> set[Node]:
+    """The nodes whose values the expression of a derivative within y may reuse."""
+    earlier = [node for node in upstream([y], with_definition) if node.op is derivative]
+    return set(upstream([node.predecessors[1] for node in earlier]))
+
+
+def _made_from(node: Node) -> Sequence[Node]:
+    """What it takes to build a node again. For a derivative, that is not its expression."""
+    return node.predecessors[1:] if _can_rederive(node) else with_definition(node)
+
+
+def _by_depth(y: Node, nodes: list[Node]) -> Iterator[tuple[list[Node], set[Node]]]:
+    """Groups of nodes, each with the derivatives that must stay as built, as their expressions may hold it."""
+    written = set(upstream([y], _made_from)) if nodes else set()
+    if ordinary := [node for node in nodes if node in written]:
+        yield ordinary, set()
+    if len(ordinary) == len(nodes):
+        return
+    earlier = list(filter(_can_rederive, upstream([y], with_definition)))
+    behind = {of: set(upstream([of], with_definition)) for of in {d.predecessors[1] for d in earlier}}
+    groups: dict[frozenset[Node], list[Node]] = {}
+    for node in nodes:
+        if node not in written:
+            groups.setdefault(frozenset(of for of in behind if node not in behind[of]), []).append(node)
+    for unmoved, group in groups.items():
+        yield group, {node for node in earlier if node.predecessors[1] in unmoved}
+
+
 @engine_pass
 def _with_probes(
-    y: Node, nodes: Sequence[Node], rederive: Rederive
+    y: Node, nodes: Sequence[Node], as_built: set[Node], rederive: Rederive
 ) -> tuple[Node, dict[Node, Node], dict[Node, Node]]:
     def parts(node: Node) -> Sequence[Node]:
-        return node.predecessors[1:] if _can_rederive(node) else with_definition(node)
+        return node.predecessors if node in as_built else _made_from(node)
 
     order = upstream([y], parts)
     siblings: dict[object, list[Node]] = {}
@@ -70,7 +95,7 @@ def _with_probes(
             copy = node
         elif node.definition is not None:
             copy = image[node.definition]
-        elif _can_rederive(node):
+        elif _can_rederive(node) and node not in as_built:
             if node not in rederived:
                 group = siblings[_request(node)]
                 rederived.update(zip(group, rederive(group, image), strict=True))

@@ -41,6 +41,11 @@ def find_targets(y: Node, nodes: Iterable[Node], unused: Unused) -> list[Target]
             subscripts.append(base)
             base = base.predecessors[0]
         if base not in in_graph and unused == "refuse":
+            if y in set(upstream([node])):
+                raise ValueError(
+                    f"{y.label} does not depend on {node.label}, but the other way round. Are the arguments "
+                    "swapped? What is differentiated comes first."
+                )
             raise ValueError(
                 f"{y.label} does not depend on {node.label}, which is probably a stale copy: each expression "
                 "that you write is a new node. Use the node that y was built from, or pass unused='zero'."

@@ -8,7 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from graphnn.graph.leaves import Input, Parameter, as_node
 from graphnn.graph.node import Node, Nodes
-from graphnn.graph.walk import substitute, upstream
+from graphnn.graph.walk import substitute, upstream, variables_of, with_definition
 
 
 @runtime_checkable
@@ -129,7 +129,8 @@ class Graph:
     def replaced_outputs(self, replacements: Iterable[tuple[Node | str, Any]]) -> list[Node]:
         """The outputs of `replace`."""
         image = {self[old]: as_node(new) for old, new in replacements}
-        variables = {variable for node in self.nodes for variable in node.op.variables(node)}
+        variables = variables_of(upstream(self.outputs, with_definition))
+        feeding = variables and variables.intersection(upstream(image.values()))
         for old, new in image.items():
             if new.shape != old.shape:
                 raise ValueError(
@@ -137,8 +138,8 @@ class Graph:
                     "its place. Reshape or index the new node."
                 )
             if old in variables:
-                image[old] = +new  # a node of its own keeps a partial derivative partial
-        return substitute(self.outputs, image)
+                image[old] = +new
+        return substitute(self.outputs, image, apart=feeding)
 
     def __getitem__(self, key: Node | str) -> Node:
         """The node with this name. A node of this graph is returned as it is."""
@@ -163,7 +164,8 @@ class Graph:
         return len(self.nodes)
 
     def __repr__(self) -> str:
-        return f"<Graph: {len(self):,} nodes, {len(self.inputs)} inputs, {len(self.parameters)} parameters>"
+        counts = {"node": len(self), "input": len(self.inputs), "parameter": len(self.parameters)}
+        return "<Graph: " + ", ".join(f"{n:,} {kind}{'s' * (n != 1)}" for kind, n in counts.items()) + ">"
 
 
 def suggest(typed: str, names: Iterable[str]) -> str:

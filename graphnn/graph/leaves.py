@@ -167,7 +167,10 @@ def constant(value: Any) -> Constant:
     >>> (constant([1, 2]) * 3)()
     array([3., 6.])
     """
-    return Constant(value)
+    node = Constant(value)
+    if np.asarray(value).dtype == bool:  # as an index, it is a mask
+        return make_node(Constant, CONSTANT, node.shape, settings={"boolean": True}, value=node.value)
+    return node
 
 
 _COMMON = {number: Constant(number) for number in (-1, 0, 1, 2)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self, Self, SupportsIndex, overload
+from typing import Any, Self, SupportsIndex, overload
 
 import graphnn.graph as graph
 from graphnn.graph.node import NO_SETTINGS, Node, Settings, Shape, make_node

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from operator import attrgetter, is_
 
 from graphnn.graph.node import Node
@@ -43,11 +43,15 @@ def relink(node: Node, predecessors: Sequence[Node]) -> Node:
 
 @engine_pass
 def substitute(
-    outputs: Sequence[Node], replacements: Mapping[Node, Node], template: bool = False
+    outputs: Sequence[Node],
+    replacements: Mapping[Node, Node],
+    template: bool = False,
+    apart: Container[Node] = (),
 ) -> list[Node]:
     """Copy the outputs with some nodes replaced. What is not downstream of those is shared, not copied.
 
     A copy's origin is its original, unless that is only a `template` which the engine fills in.
+    The nodes in `apart` are never shared: if one is not copied, the copies reach it through a unary plus.
     """
     image = dict(replacements)
     for node in upstream(outputs, lambda node: () if node in replacements else node.predecessors):
@@ -55,4 +59,15 @@ def substitute(
             if not template:
                 working_for.set((node, FORWARD))
             image[node] = relink(node, [image[predecessor] for predecessor in node.predecessors])
+            if node in apart and image[node] is node:
+                image[node] = +node
     return [image[output] for output in outputs]
+
+
+def variables_of(nodes: Iterable[Node]) -> set[Node]:
+    """All that the derivatives among the nodes are taken with respect to.
+
+    A derivative is partial in whatever is plugged into it later. In case it is derived again, no path may
+    lead from one of these to what was plugged in.
+    """
+    return {variable for node in nodes for variable in node.op.variables(node)}

@@ -44,6 +44,11 @@ one_minus_square = Elementwise(
 """1 − x², without the cancellation."""
 
 
+def power_slope(x: Node, y: Node) -> Node:
+    """∂xʸ/∂x. x⁰ is constant, where the plain rule would give 0·∞."""
+    return y * x ** where((x == 0) & (y == 0), 0, y - 1)
+
+
 def _power_partials(x: Node, y: Node, result: Node) -> tuple[Node | float | None, Node | None]:
     exponent = scalar_of(y)
     if exponent in (0, 1):
@@ -52,9 +57,7 @@ def _power_partials(x: Node, y: Node, result: Node) -> tuple[Node | float | None
         return exponent * (x if exponent == 2 else x ** (exponent - 1)), None
     if (scalar_of(x) or 0) > 0:
         return y * x ** (y - 1), result * NUMPY["log"](x)
-    # x⁰ and 0ʸ are constant, where the plain rules would give 0·∞.
-    in_base = y * x ** where((x == 0) & (y == 0), 0, y - 1)
-    return in_base, result * NUMPY["log"](where((x == 0) & (y > 0), 1, x))
+    return power_slope(x, y), result * NUMPY["log"](where((x == 0) & (y > 0), 1, x))  # 0ʸ is constant too
 
 
 def _lowered_power(x: Node, y: Node) -> Node:

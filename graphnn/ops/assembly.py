@@ -13,7 +13,7 @@ from graphnn.graph import Array, Constant, Node, as_node
 from graphnn.graph.op import computed_unless_nodes, holds_nodes
 from graphnn.ops.arrange import broadcast_to, concatenate, embedded, ravel, reshape
 from graphnn.ops.dispatch import implements, plain
-from graphnn.ops.indexing import Key, gather, index, subscript
+from graphnn.ops.indexing import Key, gather, index, is_condition, subscript
 from graphnn.ops.kinds import Composite, Primitive, misfit
 from graphnn.ops.logic import maximum, where
 from graphnn.ops.reductions import axes_of
@@ -92,7 +92,7 @@ def assign(x: Any, key: Any, value: Any) -> Any:
     array([0., 5., 5.])
     """
     whole, part = as_node(x), as_node(value)
-    if isinstance(key, Node) and key.dtype is bool:
+    if isinstance(key, Node) and key.predecessors and is_condition(key):
         if key.shape != whole.shape or part.shape:
             advice = "A condition needs the array's shape and a single value, or else np.where"
             raise misfit("assign", [whole, key, part], advice)

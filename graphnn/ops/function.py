@@ -9,6 +9,7 @@ import numpy as np
 
 from graphnn.graph import Constant, Input, Node, Op, Parameter, Placeholder, as_node, substitute, upstream
 from graphnn.graph.compose import name_of
+from graphnn.graph.walk import variables_of, with_definition
 from graphnn.ops.kinds import Composite
 from graphnn.ops.markers import keeping
 
@@ -45,6 +46,11 @@ def link_function(function: Callable[..., Any], predecessors: Sequence[Any]) -> 
             f"The function {name_of(function)} must return one node, but returned {result!r:.60}."
         )
     body = as_node(result)
+
+    made_here = upstream([body], lambda node: with_definition(node) if node.serial > boundary else ())
+    if variables := variables_of(node for node in made_here if node.serial > boundary):
+        outer = upstream(operands) if any(node.serial < boundary for node in variables) else []
+        [body] = substitute([body], {}, apart=variables.intersection([*arguments, *outer]))
 
     inside = upstream([body], lambda node: node.predecessors if node.serial > boundary else ())
     captured = [

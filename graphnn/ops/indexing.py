@@ -10,10 +10,20 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from graphnn.graph import Array, Constant, Input, Node, Parameter, as_node
+from graphnn.graph import Array, Constant, Input, Node, Parameter, Shape, as_node, upstream
 from graphnn.graph.op import holds_nodes
 from graphnn.ops.arithmetic import floor
-from graphnn.ops.arrange import concatenate, ravel, reshape, sliced, transpose
+from graphnn.ops.arrange import (
+    concatenate,
+    joined,
+    ravel,
+    reshape,
+    reshaped,
+    sliced,
+    stretched,
+    transpose,
+    transposed,
+)
 from graphnn.ops.dispatch import implements
 from graphnn.ops.kinds import Composite, Elementwise, Linear, misfit
 from graphnn.ops.logic import where
@@ -160,6 +170,7 @@ def subscript(x: Any, key: Any) -> Node:
     x = as_node(x)
     entries: list[Any] = []
     arrays: list[Node] = []
+    masks: dict[int, Shape] = {}
     for entry in key if isinstance(key, tuple) else (key,):
         if entry is None or entry is ...:
             entries.append(entry and "...")
@@ -168,32 +179,66 @@ def subscript(x: Any, key: Any) -> Node:
             entries.append(tuple(None if field is None else operator.index(field) for field in fields))
         elif isinstance(entry, int | np.integer) and not isinstance(entry, bool):
             entries.append(int(entry))
+        elif (mask := _fixed_mask(entry)) is not None:
+            masks[len(entries)] = mask.shape
+            entries += ["array"] * mask.ndim
+            arrays += map(Constant, mask.nonzero())
         else:
-            found = _index_arrays(x, entry)
-            entries += ["array"] * len(found)
-            arrays += found
+            entries.append("array")
+            arrays.append(_index_array(x, entry))
+    for place, shape in masks.items():
+        _check_mask(x, tuple(entries), place, shape)
     return index.link(x, *arrays, key=tuple(entries))
 
 
-def _index_arrays(x: Node, entry: Any) -> list[Node]:
+def _fixed_mask(entry: Any) -> Any:
+    if isinstance(entry, Constant) and is_condition(entry):
+        entry = entry.value != 0
+    if holds_nodes(entry):
+        return None
+    array = np.asarray(entry)
+    return array if array.dtype == bool and array.ndim else None
+
+
+def _check_mask(x: Node, key: Key, place: int, shape: Shape) -> None:
+    """A mask that begins at `place` in the key must have the shape of the axes that it stands for."""
+    marked = _one_entry_per_axis(x, (*key[:place], "mask", *key[place + 1 :]))
+    axis = [entry for entry in marked if entry is not None].index("mask")
+    if x.shape[axis : axis + len(shape)] != shape:
+        raise IndexError(
+            f"A mask of shape {shape} does not fit {x.label}, of shape {x.shape}, at axis {axis}."
+        )
+
+
+def is_condition(node: Node) -> bool:
+    """Whether NumPy would hold this as booleans: it is a condition, or conditions picked and rearranged."""
+
+    def sources(part: Node) -> Sequence[Node]:
+        if part.definition is not None:
+            return (part.definition,)
+        if part.op in (reshaped, transposed, stretched, sliced, gather):
+            return part.predecessors[:1]
+        return part.predecessors if part.op is joined else part.predecessors[1:] if part.op is where else ()
+
+    ends = (part for part in upstream([node], sources) if not sources(part))
+    return all(end.dtype is bool or end.settings.get("boolean") for end in ends)
+
+
+def _index_array(x: Node, entry: Any) -> Node:
     if holds_nodes(entry):
         node = as_node(entry)
-        if node.dtype is bool:
+        if is_condition(node):
             raise TypeError(
                 f"Indexing {x.label} by a condition would give a shape that depends on the data. "
                 "Use np.where(condition, x, 0)."
             )
         if isinstance(node, Input | Parameter) and node.dtype is float:
             raise TypeError(f"{node.label} holds floats, so it cannot index. Use Input(..., dtype=int).")
-        return [node]
+        return node
     array = np.asarray(entry)
-    if array.dtype == bool and array.ndim:
-        if not any(x.shape[axis : axis + array.ndim] == array.shape for axis in range(x.ndim)):
-            raise IndexError(f"A mask of shape {array.shape} does not fit {x.label}, of shape {x.shape}.")
-        return [Constant(indices) for indices in array.nonzero()]
     if array.dtype.kind not in "iu" and array.size:
         raise IndexError(f"Indices of {x.label} are whole numbers, slices or masks, but got {entry!r:.60}.")
-    return [Constant(array)]
+    return Constant(array)
 
 
 def _stack(*parts: Node, axis: int) -> Node:

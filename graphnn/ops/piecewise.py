@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from graphnn.graph import Node, as_node
+from graphnn.graph import Constant, Node, as_node
 from graphnn.graph.op import computed_unless_nodes
 from graphnn.ops.arithmetic import copysign, floor, rint, trunc
 from graphnn.ops.dispatch import implements
@@ -60,7 +60,14 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
     return cases(*zip(condlist, choicelist, strict=True), otherwise=default)
 
 
-CLIP = Composite("clip", lambda x, low, high: minimum(maximum(x, low), high))
+def _clip(x: Node, low: Node, high: Node) -> Node:
+    fixed = isinstance(low, Constant) and isinstance(high, Constant)
+    if not fixed or np.isin(low._value, high._value).any():
+        x = where((x == low) & (low == high), low, x)  # between equal bounds, x has no say
+    return minimum(maximum(x, low), high)
+
+
+CLIP = Composite("clip", _clip)
 
 
 @implements("clip")

@@ -19,7 +19,8 @@ from graphnn.ops.arrange import broadcast_to, reshape
 from graphnn.ops.exponential import exp, log1p
 from graphnn.ops.indexing import position
 from graphnn.ops.kinds import Composite, misfit
-from graphnn.ops.logic import where
+from graphnn.ops.logic import isfinite, where
+from graphnn.ops.markers import stop_gradient
 from graphnn.ops.reductions import axes_of, first_largest, places, summed, with_axes_kept
 
 
@@ -112,6 +113,9 @@ def _logsumexp(x: Node, axes: Shape, keepdims: bool = False) -> Node:
 softmax = AlongAxes("softmax", _softmax, axis=-1)
 log_softmax = AlongAxes("log_softmax", _log_softmax, axis=-1)
 logsumexp = AlongAxes("logsumexp", _logsumexp, axis=None)
+
+safe_shift = Composite("safe_shift", lambda x: stop_gradient(where((abs(x) > 30) & isfinite(x), x, 0)))
+"""What to subtract from exponents whose largest is x: nothing, where they are harmless as they are."""
 
 
 def _cross_entropy(logits: Node, target: Node) -> Node:

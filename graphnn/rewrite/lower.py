@@ -54,7 +54,7 @@ def lower(outputs: Sequence[Node], rows: RowGroups) -> Lowered:
     tests_chains = False
     for node in unfolded.order:
         op = node.op
-        source = node.predecessors[0] if isinstance(op, Marker) else unfolded.stands_for.get(node)
+        source = unfolded.stands_for.get(node, node.predecessors[0] if isinstance(op, Marker) else None)
         if source is not None:
             image[node] = image[source]
             if source in chained:

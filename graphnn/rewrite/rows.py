@@ -24,7 +24,9 @@ class RowGroups:
             if node.predecessors and (number := self._rows_through(node)) is not None:
                 self._input_of[node] = number
         if any(isinstance(node.op, RowSum) for node in nodes):
-            self._refuse_mixing(outputs)
+            # A trace also asks for the nodes of a derivative's expression. They are judged as part of it.
+            used = {operand for node in nodes for operand in node.predecessors}
+            self._refuse_mixing([output for output in outputs if output not in used])
 
     def of(self, node: Node) -> int | None:
         """The group whose rows `node` has, as the position in `many` of its first input; or None."""
@@ -82,4 +84,6 @@ class RowGroups:
 def _written_by_users(node: Node) -> Sequence[Node]:
     if node.definition is not None:
         return (node.definition,)
-    return node.predecessors[1:] if node.op is derivative else node.predecessors
+    if node.op is derivative:  # y, and any tangents
+        return node.predecessors[1:] if node.settings["method"] == "jvp" else node.predecessors[1:2]
+    return node.predecessors

@@ -12,9 +12,12 @@ from graphnn.ops.arrange import reshape, reshaped, sliced, transposed
 from graphnn.ops.exponential import exp, log
 from graphnn.ops.indexing import gather, index, stack
 from graphnn.ops.logarithms import logaddexp
+from graphnn.ops.markers import differentiated_as, stop_gradient
+from graphnn.ops.products import contract
 from graphnn.ops.reductions import summed
 from graphnn.ops.shaping import broadcast_arrays
 from graphnn.ops.softmax import log_softmax, logsumexp, softmax
+from graphnn.rewrite import mixtures
 from graphnn.rewrite.patterns import Lens, Rule
 
 _MOST_TERMS = 1024
@@ -90,19 +93,27 @@ def _added_exponentials(node: Node, lens: Lens) -> list[Node]:
     return [term.predecessors[0] if term.op is exp else Constant(0) for term in terms]
 
 
+def _logarithm_of(total: Node, lens: Lens) -> Node | None:
+    """The logarithm of Σ exp(x) or Σ w·exp(x), without the axes that were summed."""
+    if (found := _summed(total, lens)) is None:
+        return None
+    terms, axes = found
+    if (plain := lens.open(terms, exp)) is None:
+        return mixtures.log_of_weighted_sum(terms, axes, lens)
+    return logsumexp(plain.predecessors[0], axis=axes)
+
+
 def _log_of_sum(node: Node, lens: Lens) -> Node | None:
-    found = _summed_exponentials(node.predecessors[0], lens)
-    return None if found is None else reshape(logsumexp(found[0], axis=found[1]), node.shape)
+    found = _logarithm_of(node.predecessors[0], lens)
+    return None if found is None else reshape(found, node.shape)
 
 
 def _log_of_mean(node: Node, lens: Lens) -> Node | None:
     mean = _through_reshape(node.predecessors[0], divide, lens)
     if mean is None or (count := lens.number(mean.predecessors[1]) or 0) <= 0:
         return None
-    found = _summed_exponentials(mean.predecessors[0], lens)
-    if found is None:
-        return None
-    return reshape(logsumexp(found[0], axis=found[1]), node.shape) - math.log(count)
+    found = _logarithm_of(mean.predecessors[0], lens)
+    return None if found is None else reshape(found, node.shape) - math.log(count)
 
 
 def _log_of_terms(node: Node, lens: Lens) -> Node | None:
@@ -171,5 +182,8 @@ def rules() -> list[Rule]:
         *(Rule(divide, inner, _share_of_sum) for inner in (summed, reshaped, add)),
         *(Rule(subtract, inner, _gap_to_logsumexp) for inner in (add, reshaped)),
         Rule(log, add, _log_of_terms),
+        Rule(log, add, mixtures.log_of_weighted_terms),
+        Rule(log, contract, mixtures.log_of_weighted_dot),
+        Rule(differentiated_as, stop_gradient, mixtures.actual_shift),
         Rule(divide, add, _share_of_terms),
     ]

@@ -9,7 +9,16 @@ import numpy as np
 
 from graphnn.graph import Node, Op
 from graphnn.ops.activations import logistic, logistic_slope, relu, softplus
-from graphnn.ops.arithmetic import absolute, divide, multiply, one_minus_square, power, sqrt, square
+from graphnn.ops.arithmetic import (
+    absolute,
+    divide,
+    multiply,
+    one_minus_square,
+    power,
+    power_slope,
+    sqrt,
+    square,
+)
 from graphnn.ops.exponential import exp, log, log1p, sech_squared, tanh
 from graphnn.ops.logic import maximum, where
 from graphnn.ops.norms import LENGTH, rescued_sqrt
@@ -53,6 +62,12 @@ def _squared(root: Node, scaled: Callable[..., Node] = lambda x: x) -> Node:
     return scaled(x) ** 2
 
 
+def _slope_of_power(x: Node, y: Node) -> Node:
+    """y·xʸ⁻¹, as y·xʸ/x where both are small. There xʸ⁻² overflows long before the second derivative does."""
+    small = (x > 0) & (x < 1) & (abs(y) < 0.5)
+    return y * x ** where(small | (x == 0) & (y == 0), y, y - 1) / where(small, x, 1)
+
+
 def _rules() -> list[Rule]:
     return [
         pattern(lambda x: exp(x) / (1 + exp(x)), logistic),
@@ -77,6 +92,7 @@ def _rules() -> list[Rule]:
         pattern(lambda x: 1 - tanh(x) ** 2, sech_squared),
         pattern(lambda x: 1 - tanh(x) * tanh(x), sech_squared),
         pattern(lambda x: 1 - square(tanh(x)), sech_squared),
+        pattern(power_slope, _slope_of_power),
         pattern(lambda x: 1 - x**2, one_minus_square),
         pattern(lambda x: 1 / (1 + x**2), arctan_slope),
         pattern(lambda x, y: x / hypot(x, y), direction_cosine),

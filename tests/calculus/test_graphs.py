@@ -138,3 +138,63 @@ def test_weights_along_a_long_path_are_not_multiplied_together_first(run):
     for _ in range(20):
         y = w * y * (x * 1e-30)
     assert run(gn.grad(gn.total(y), x), x=[1, 1]) == pytest.approx([21, 21])
+
+
+@pytest.mark.parametrize(
+    ("plug_in", "expected"),
+    [
+        (lambda x, u: gn.Node(lambda a, b: gn.grad(a * a * b, a), u, 2 * u), 72),  # 4u²
+        (lambda x, u: gn.Node(lambda a: gn.grad(a * a * u, a), u), 36),  # 2u²
+        (lambda x, u: gn.Node(lambda a: gn.grad(a * a * x, x), u), 18),  # u²
+        (lambda x, u: gn.grad(x * gn.Input("y") ** 2, x)(y=u), 18),  # u²
+    ],
+)
+def test_a_partial_derivative_stays_partial_in_what_is_plugged_in(run, plug_in, expected):
+    x = gn.Input("x")
+    u = x * x
+    assert run(gn.grad(plug_in(x, u), u), x=3) == expected
+
+
+def test_contributions_add_up_where_a_derivative_reuses_a_value():
+    x = gn.Input("x")
+    o = np.exp(x)
+    square = o * o
+    trace = gn.trace(gn.grad(square, x), {"x": 0})  # 2(o + ε)·eˣ
+    assert trace.grad[o] == trace.contributions(o)[square] == sum(trace.contributions(o).values()) == 2
+
+
+def test_a_derivative_at_a_node_inside_the_expression_of_another():
+    x = gn.Input("x")
+    slope = gn.grad(np.sin(x) * np.sin(x) / 2, x)
+    bend = gn.grad(slope, x)
+    trace = gn.trace(bend, {"x": 0.5})
+    # With ε on either cosine, the slope gains ε·sin(x)/2.
+    cosines = [node for node in gn.Graph(slope) if node.op.name == "cos"]
+    np.testing.assert_allclose([trace.grad[node] for node in cosines], [np.cos(0.5) / 2] * 2)
+
+
+def test_tracing_a_derivative_that_hands_a_total_back_to_its_rows():
+    x = gn.Input("x")
+    slope = gn.grad(np.log(gn.total(x**2)), x)
+    np.testing.assert_allclose(gn.trace(slope, {"x": [1, 2]}, order=0).value[slope], [0.4, 0.8])
+
+
+def test_an_empty_list_gives_an_empty_matrix():
+    x = gn.Input("x", 2)
+    assert gn.jacobian(x, [])(x=[1, 2]).shape == (2, 0)
+    assert gn.hessian(x @ x, [])(x=[[1, 2]] * 3).shape == (3, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("attempt", "words"),
+    [
+        (lambda x: gn.grad(x, x * x), "swapped"),
+        (lambda x: gn.jacobian(x, 3), "a node or a list"),
+        (lambda x: gn.hessian(x * [1, 2], x), "hessian needs"),
+        (lambda x: gn.hvp(x * x, x), "node: tangent"),
+        (lambda x: gn.jvp(x * x, [1]), "node: tangent"),
+    ],
+)
+def test_a_misused_derivative_says_what_it_takes(attempt, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        attempt(gn.Input("x"))

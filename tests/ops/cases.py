@@ -137,6 +137,7 @@ CASES += [
     _case("gn.softmax(X, axis=(0, 2))", "shares(X, (0, 2))"),
     _case("gn.log_softmax(A, 0)", "log(shares(A, 0))"),
     _case("gn.logsumexp(A)", "log(exp(A).sum())"),
+    _case("log(u @ exp(v))"),
     _case("gn.logsumexp(X, axis=1, keepdims=True)", "log(exp(X).sum(1, keepdims=True))"),
     _case("gn.cross_entropy(u, v)", "-(v * log(shares(u, 0))).sum()"),
     _case("gn.cross_entropy(A, [2, 0])", "-log(shares(A, 1)[[0, 1], [2, 0]]).sum()"),

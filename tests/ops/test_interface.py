@@ -226,3 +226,36 @@ def test_the_manual_lists_only_functions_that_are_supported():
         for name in re.findall(r"`(\w+)`", functions):
             name = getattr(getattr(module, name, None), "__name__", name)
             assert "linalg." * (module is np.linalg) + name in gn.ops.NUMPY
+
+
+@pytest.mark.parametrize(
+    "key",
+    [np.s_[:, [True, False]], [True, False, False], np.s_[None, ..., [True, False]], np.s_[0, [True, True]]],
+)
+def test_a_mask_must_fit_its_own_axes(key):
+    for array in (np.zeros((2, 3)), gn.Input("x", (2, 3))):
+        with pytest.raises(IndexError):
+            array[key]
+
+
+def test_booleans_are_never_taken_for_the_indices_0_and_1():
+    x, mask = gn.Input("x", 3), gn.constant([False, True, True])
+    assert_array_equal(x[mask](x=[4, 5, 6]), [5, 6])
+    assert_array_equal(gn.assign(x, mask, [1, 2])(x=[4, 5, 6]), [4, 1, 2])
+    assert_array_equal(gn.assign(x, (x > 4)[::-1], 0)(x=[4, 5, 6]), [0, 0, 6])
+    for condition in ((x > 0)[::-1], [x[0] > 0, x[1] > 0, x[2] > 0], (x[None] > 0).ravel(), mask[::-1]):
+        with pytest.raises(TypeError, match="condition"):
+            x[condition]
+    assert_array_equal(x[(x > 4).astype(int)[::-1]](x=[4, 5, 6]), [5, 5, 4])
+
+
+def test_between_equal_bounds_clip_follows_the_bound(backend):
+    x, a = gn.Input("x"), gn.Input("a")
+    slopes = [*gn.grad(np.clip(x, a, a), [x, a]), gn.grad(np.clip(x, 1, 1), x)]
+    assert_array_equal(gn.compile(slopes, backend)(x=[0, 1, 2], a=1), [[0] * 3, [1] * 3, [0] * 3])
+
+
+def test_a_power_bends_without_overflow_where_base_and_exponent_are_tiny(backend):
+    x, y = gn.Input("x"), gn.Input("y")
+    bends = [gn.second(x**y, x), gn.grad(gn.grad(x**y, x), x), gn.hessian(x**y, x)]
+    assert_allclose(gn.compile(bends, backend)(x=1e-200, y=[1e-200, 0]), [[-1e200, 0]] * 3)

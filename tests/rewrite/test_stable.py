@@ -31,6 +31,11 @@ log(exp(x - x.max()) / exp(x - x.max()).sum())[0]
 log(exp(x[:, None] * [1, 2]) / exp(x[:, None] * [1, 2]).sum(0))[0, 1]
 log((exp(x[None]) / exp(x[None]).sum(1)[:, None])[0, 0])
 """
+MIXTURES = """
+log((exp(x) * [0.2, 0.3, 0.5]).sum()); log((exp(x) * [2, 1, 3] / 7).mean()); log(exp(x) @ [2, 1, -0.5])
+log([2, 1, 3] @ exp(x[:, None] * [1, 1.001]))[1]; log(0.2 * exp(x[0]) + exp(x[1]) * x[2] ** 2 / 3)
+log(2 + 3 * exp(x[0]))
+"""
 
 
 def forms(text):
@@ -72,7 +77,28 @@ def test_softmax_forms(form):
     assert_stable(form, [[0.3, 1, -1], [840, 800, 790], [-840, -800, -790], [0, 800, 3]])
 
 
-@pytest.mark.parametrize("form", forms(OF_A_NUMBER) + forms(OF_A_VECTOR))
+@pytest.mark.parametrize("form", forms(MIXTURES))
+def test_mixture_forms(form, backend):
+    function, x = function_of(form), gn.Input("x", 3)
+    y, points = function(x), [[0.3, 1, -1], [801, 800, 799], [-801, -800, -802]]
+    found = gn.compile([y, gn.grad(y, x), gn.second(y, x)], backend)(x=points)
+    for row, point in enumerate(points):
+        for result, expected in zip(found, exact(function, point), strict=True):
+            assert_allclose(result[row], expected, rtol=1e-11, atol=1e-15)
+
+
+def test_a_mixture_is_no_worse_than_as_written_for_zero_and_extreme_weights():
+    w, x = gn.Input("w", 2), gn.Input("x", 2)
+    y = np.log(np.sum(w * np.exp(x)))
+    weights = np.array([[0, 1], [1e-300, 1e300], [1, 1], [0.5, 0.5]])
+    points = np.array([[400, -400], [400, -400], [-np.inf, 3], [0, 0]])
+    assert_allclose(y(w=weights, x=points), np.log((weights * np.exp(points)).sum(1)), rtol=1e-14)
+    assert_allclose(gn.grad(y, x)(w=[0, 1], x=[400, -400]), [0, 1])
+    assert_allclose(gn.grad(y, w)(w=[0, 1], x=[801, 800]), [np.e, 1])
+    assert "shift" not in str(gn.formula(gn.grad(y, x)))
+
+
+@pytest.mark.parametrize("form", forms(OF_A_NUMBER) + forms(OF_A_VECTOR) + forms(MIXTURES))
 def test_interior_nodes_keep_their_derivatives(form):
     """Against a copy in which the node really is moved. An added input is in no pattern."""
     point = 0.3 if form in forms(OF_A_NUMBER) else [0.3, 1, -1]
