@@ -48,7 +48,6 @@ def lower(outputs: Sequence[Node], rows: RowGroups) -> Lowered:
     """Lower without masks: see `with_masks`."""
     unfolded = Unfolded(outputs)
     builder = _Builder(rows)
-    scales = Scales(builder.group, builder.adopt)
     image: dict[Node, Node] = {}
     chained: set[Node] = set()
     tests_chains = False
@@ -68,7 +67,7 @@ def lower(outputs: Sequence[Node], rows: RowGroups) -> Lowered:
             chained.add(node)
             tests_chains = tests_chains or op.dtype is not float
         operands = [image[operand] for operand in node.predecessors]
-        if rows.many and (product := scales.reordered(node, operands)) is not None:
+        if rows.many and (product := builder.scales.reordered(node, operands)) is not None:
             image[node] = builder.adopt(broadcast_to(product, node.shape))
         elif not isinstance(op, RowSum):
             image[node] = builder.emit(node, _UNMASKED.get(op, op), operands)
@@ -91,6 +90,7 @@ class _Builder:
     def __init__(self, rows: RowGroups) -> None:
         self.nodes: dict[Node, None] = {}
         self.group: dict[Node, int] = {}
+        self.scales = Scales(self.group, self.adopt)
         self._rows = rows
         self._known: dict[Hashable, Node] = {}
         self._totals: dict[Node, Node] = {}
@@ -153,7 +153,7 @@ class _Builder:
         return node
 
     def _stays_expanded(self, node: Node) -> bool:
-        return not self._expanded.isdisjoint(operands_to_total(node, self.group, {node}))
+        return not self._expanded.isdisjoint(operands_to_total(node, self.group, scaled=True, expanded=True))
 
     def total(self, x: Node, group: int) -> Node:
         """The sum of a lowered node over the rows of a group."""
@@ -162,7 +162,9 @@ class _Builder:
             return self.adopt(x * self._known.setdefault((ROW_COUNT, group), count))
 
         def parts(node: Node) -> Sequence[Node]:
-            return () if node in self._totals else operands_to_total(node, self.group, self._expanded)
+            if node in self._totals:
+                return ()
+            return operands_to_total(node, self.group, node in self.scales, node in self._expanded)
 
         for node in upstream([x], parts):
             if parts(node):

@@ -51,6 +51,9 @@ class Scales:
             self._scaled[product] = _Scaled(rows, scale, a.factors + b.factors)
         return product
 
+    def __contains__(self, product: Node) -> bool:
+        return product in self._scaled
+
     def _parts(self, x: Node) -> _Scaled:
         if x.shape or x in self._with_rows:
             return self._scaled.get(x) or _Scaled(x, None, 0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphnn.graph import Array, Node, Op
 from graphnn.graph.node import NO_SETTINGS, Settings, make_node
-from graphnn.ops.arithmetic import add, divide, multiply, negative, subtract
+from graphnn.ops.arithmetic import add, multiply, negative, subtract
 from graphnn.ops.arrange import embedded, overlaid, reshaped, stretched, transposed
 from graphnn.ops.indexing import scatter
 from graphnn.ops.kinds import Primitive
@@ -60,19 +60,20 @@ EXPANDING: set[Op] = {contract, scatter, embedded, overlaid}
 """Operations whose result may be far larger than their operands."""
 
 
-def operands_to_total(node: Node, with_rows: Container[Node], expanded: Container[Node]) -> Sequence[Node]:
-    """The operands whose totals give the node's total by the same operation; none if it is to be summed."""
-    op, operands = node.op, node.predecessors
-    rowed = [operand for operand in operands if operand in with_rows]
-    if (
-        op in _COMMUTING
-        or (op is multiply and len(rowed) == 1)
-        or (op is divide and operands[1] not in with_rows)
-    ):
-        return rowed
-    if op in (add, subtract, overlaid) and len(rowed) == len(operands) and node in expanded:
-        return rowed
-    return ()
+def operands_to_total(node: Node, with_rows: Container[Node], scaled: bool, expanded: bool) -> Sequence[Node]:
+    """The operands whose totals give the node's total by the same operation; none if it is to be summed.
+
+    A `scaled` node is a derivative's rows times a shared factor. An `expanded` one stems from `EXPANDING`.
+    """
+    rowed = [operand for operand in node.predecessors if operand in with_rows]
+    is_sum = node.op in (add, subtract, overlaid) and len(rowed) == len(node.predecessors)
+    return (
+        rowed
+        if node.op in _COMMUTING
+        or (scaled and node.op is multiply and len(rowed) == 1)
+        or (expanded and is_sum)
+        else ()
+    )
 
 
 def summed_directly(node: Node, with_rows: Container[Node]) -> Node:

@@ -112,3 +112,8 @@ class TestTrace:
         assert "w" not in trace.second
         with pytest.raises(KeyError, match="order=2"):
             trace.second["w"]
+
+
+def test_a_total_adds_what_the_user_wrote(backend):
+    assert gn.compile(gn.total(w * x), backend)(w=1e-10, x=[1e308, 1e308]) == 2e298
+    assert gn.compile(gn.total(x / w), backend)(w=0, x=[]) == 0

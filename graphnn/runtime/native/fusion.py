@@ -16,7 +16,8 @@ Kernel: TypeAlias = list[Step]
 """One step, or several elementwise steps in one loop."""
 
 _LONGEST_KERNEL = 160
-"""In instructions. LLVM's time for a function grows faster than its length, so programs are cut into these."""
+"""In instructions. LLVM's time for a function grows faster than its length, so programs are cut into these.
+Kernels over large arrays may be longer, since each cut sends their values through memory."""
 
 
 def fused(section: Section, freely: bool) -> list[Kernel]:
@@ -41,7 +42,9 @@ def fused(section: Section, freely: bool) -> list[Kernel]:
             candidate, length = latest.get(step.target.shape), code_length(step.op) or 1
             if candidate is not None:
                 if freely:
-                    wanted = lengths[candidate] + length <= _LONGEST_KERNEL
+                    wanted = lengths[candidate] + length <= _LONGEST_KERNEL * (
+                        3 if step.target.buffer.size > 4096 else 1
+                    )
                 else:
                     wanted = candidate == number - 1 and _common_pair(kernels[candidate], step, readers)
                 number = candidate if wanted and may_join(step, candidate) else number

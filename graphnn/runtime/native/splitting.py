@@ -23,7 +23,7 @@ from graphnn.runtime.native.products import suits_blas
 from graphnn.runtime.native.steps import Section
 from graphnn.runtime.native.vectors import code_length
 
-_WORTH_SPLITTING = 150_000
+_WORTH_SPLITTING = 100_000
 """In counted nanoseconds."""
 _ELEMENTS_PER_BLOCK = 512
 _COLUMNS_PER_PANEL = 128
