@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphnn.checking.variations import Passing
 from graphnn.graph import Graph, Node, Parameter
 from graphnn.graph.walk import relink
 from graphnn.ops import reductions
@@ -21,8 +22,8 @@ from graphnn.ops.products import matmul
 
 MOST_LINKS = 400
 
-_gated = Elementwise("gated", lambda x, gate: x, lambda x, gate, result: (gate, None))
-_detoured = Elementwise("detoured", lambda x, via, slope: x, lambda x, via, slope, result: (1, slope, None))
+_gated = Passing("gated", lambda x, gate: x, lambda x, gate, result: (gate, None))
+_detoured = Passing("detoured", lambda x, via, slope: x, lambda x, via, slope, result: (1, slope, None))
 
 
 class Link(NamedTuple):

@@ -17,7 +17,7 @@ import numpy as np
 from graphnn.graph import Array, Constant, Node, upstream
 from graphnn.graph.walk import with_definition
 from graphnn.ops.arithmetic import add, chain, power
-from graphnn.ops.kinds import Primitive
+from graphnn.ops.kinds import Elementwise, Primitive
 from graphnn.ops.markers import Marker, selected, stop_gradient
 from graphnn.ops.products import ROWS, chain_contract, multiply_out
 from graphnn.ops.rows import RowSum, row_sum
@@ -39,6 +39,10 @@ _ELEMENTS_AT_ONCE = 1 << 22
 _MOST_AT_ONCE = 512
 _MOST_REPEATED = 1 << 14
 """Rather than copy more numbers than this to give each row an operand, variations are run one by one."""
+
+
+class Passing(Elementwise):
+    """An operation whose value is its first operand. Nudging the others reruns only the derivatives."""
 
 
 class Variations:
@@ -166,7 +170,7 @@ class Variations:
         if node in self._stands_for:
             return values[self._stands_for[node]]
         assert isinstance(op, Primitive)
-        if isinstance(op, Marker):
+        if isinstance(op, Marker | Passing):
             return values[node.predecessors[0]]
         if op is selected:
             return np.ones((1, 1, *node.shape))

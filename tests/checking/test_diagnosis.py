@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import graphnn as gn
+from graphnn.checking.gates import Gated
+from graphnn.checking.variations import Variations
 
 x = gn.Input("x")
 
@@ -151,3 +153,18 @@ def test_every_kind_of_operation(name, order):
     y = GRAPHS[name]()
     assert gn.check(y, order=order)
     assert why(y, V, -(gn.grad if order == 1 else gn.second)(y, V), order=order) == "The sign is wrong."
+
+
+def test_trying_mistakes_does_not_rerun_the_forward_pass():
+    calls = []
+    counted = gn.Elementwise(
+        "counted", lambda v: calls.append(len(v)) or np.sin(v), lambda v, _: (np.cos(v),)
+    )
+    w = gn.Parameter("w", 0.5)
+    gated = Gated(gn.Graph(counted(w**2) ** 2), w)
+    slope = gn.grad(gated.y, w)
+    run = Variations([slope], {})
+    calls.clear()
+    [closed] = run.nudged([{gated.links[0].gate: -1.0}])
+    assert closed(slope) == 0 != run.value(slope)
+    assert not calls

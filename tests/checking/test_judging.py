@@ -267,6 +267,7 @@ def test_reports_are_bounded_and_escaped():
     report = gn.check(sum(weights), {w: number % 2 for number, w in enumerate(weights)})
     assert len(report.wrong) == 50 and len(str(report).splitlines()) < 130
     assert "<b>" in str(report) and "<b>" not in report._repr_html_()
+    assert "monospace" in report._repr_html_()  # a notebook's style may otherwise break the columns
 
 
 def test_a_failed_assert_shows_the_whole_report(tmp_path):
