@@ -115,5 +115,7 @@ class TestTrace:
 
 
 def test_a_total_adds_what_the_user_wrote(backend):
-    assert gn.compile(gn.total(w * x), backend)(w=1e-10, x=[1e308, 1e308]) == 2e298
+    assert gn.compile(gn.total(w * x), backend)(w=1e-10, x=[1e308, 1e308]) == np.sum(
+        1e-10 * np.array([1e308, 1e308])
+    )
     assert gn.compile(gn.total(x / w), backend)(w=0, x=[]) == 0
