@@ -112,6 +112,14 @@ def test_dask_data(client, name, stages):
     assert_same(remote, gn.Objective(e, FRAME), second=False)
 
 
+def test_a_network_takes_dask_rows_and_labels(client):
+    labels = np.arange(37) % 2
+    lazy = da.from_array(U, (20, 2)), da.from_array(labels, 15)
+    local = gn.Network([2, 3, 2], seed=0).fit(U, labels, max_iterations=3)
+    remote = gn.Network([2, 3, 2], seed=0).fit(*lazy, max_iterations=3, client=client)
+    np.testing.assert_allclose(remote.history.errors, local.history.errors, rtol=1e-9)
+
+
 def test_chunked_columns_single_rows_and_no_rows(client):
     u, v, w = gn.Input("u", 2), gn.Input("v", 2), gn.Parameter("w", 1.0)
     e = np.sum((w * u - v) ** 2) + w

@@ -62,7 +62,8 @@ class Blocks:
         self.rows = len(columns[self.inputs[0]])
         self._workers, self._columns, self._homes = workers, columns, homes
         self._partitioned = [column for column in columns.values() if isinstance(column, Partitioned)]
-        if self._partitioned:
+        self.is_from_dask = bool(self._partitioned)
+        if self.is_from_dask:
             bounds = {bound for column in self._partitioned for bound in column.bounds}
         else:
             size = 8 * self.rows * sum(node.size for node in columns)
@@ -77,7 +78,7 @@ class Blocks:
         if missing := [number for number, future in enumerate(self._futures) if is_missing(future)]:
             homes: Sequence[Any] = list(self._workers.threads())[: self._homes] or [None]
             made = [self._block(*self.spans[number], homes[number % len(homes)]) for number in missing]
-            if self._partitioned:
+            if self.is_from_dask:
                 made = self._workers.client.compute(made, optimize_graph=False)
             for number, future in zip(missing, made, strict=True):
                 self._futures[number] = future
@@ -109,7 +110,7 @@ class Blocks:
         from dask.delayed import delayed
 
         columns: Any = self._columns.values()
-        if not self._partitioned:
+        if not self.is_from_dask:
             return self._workers.send(tuple(in_c_order(column[start:stop]) for column in columns), home)
         parts, cuts = zip(
             *(

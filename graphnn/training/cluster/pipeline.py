@@ -89,33 +89,35 @@ class Pipeline(Sweep):
         ]
         names = [keys(f"stage{step.stage}", len(blocks)) for step in steps]
         window = _BLOCKS_PER_STAGE * (1 + max(step.stage for step in steps))
+        places = [None if self.blocks.is_from_dask else addresses[0], *homes]
         previous: list[Future] = [None] * len(steps)
         finished: dict[int, Future] = {}
         for number, block in enumerate(blocks):
-            submit = partial(self._submit, priority=-number)
-            results, places = [block], [None, *homes]
+            results = [block]
+            handed: dict[object, Future] = {}
             for index, (step, home) in enumerate(zip(steps, homes, strict=True)):
                 parcels, picks = [], []
                 for source, wanted in step.sources.items():
-                    if places[source] == home or (not source and len(wanted) == len(self.blocks.inputs)):
-                        parcels.append(results[source])
-                        picks.append(wanted)
-                    else:  # only what is needed travels
-                        [key] = keys("hand-over", 1)
-                        parcels.append(submit(key, places[source], partial(_pick, wanted), results[source]))
-                        picks.append(list(range(len(wanted))))
-                task = partial(_advance, picks, step.order)
+                    parcel = results[source]
+                    if places[source] != home:  # only what is needed travels, and only once
+                        if (request := (source, *wanted)) not in handed:
+                            [key] = keys("hand-over", 1)
+                            handed[request] = self._submit(
+                                key, places[source], number, partial(_pick, wanted), parcel
+                            )
+                        parcel, wanted = handed[request], list(range(len(wanted)))
+                    parcels.append(parcel)
+                    picks.append(wanted)
                 gate = finished.pop(number - window, None)
-                results.append(
-                    submit(names[index][number], home, task, *fixed[index], previous[index], gate, *parcels)
-                )
+                task = partial(_advance, picks, step.order), *fixed[index], previous[index], gate, *parcels
+                results.append(self._submit(names[index][number], home, number, *task))
             previous = results[1:]
             finished[number] = previous[-1]
         return previous
 
-    def _submit(self, key: object, home: str | None, *task: Any, priority: int) -> Future:
+    def _submit(self, key: object, home: str | None, block: int, *task: Any) -> Future:
         where = {"workers": [home], "allow_other_workers": True} if home else {}
-        return self.workers.client.submit(*task, key=key, priority=priority, **where)
+        return self.workers.client.submit(*task, key=key, priority=-block, **where)
 
 
 def _pick(places: Sequence[int], arrays: Sequence[Array]) -> list[Array]:
