@@ -9,7 +9,7 @@ from graphnn.graph import Array, Graph, Node
 from graphnn.runtime.feed import checked, require_inputs
 from graphnn.runtime.layout import Layout
 from graphnn.runtime.plan import Backend, require_backend
-from graphnn.runtime.program import Results, Shortcut
+from graphnn.runtime.program import Results, Shortcut, no_shortcut
 
 
 class Bound:
@@ -44,7 +44,7 @@ class Bound:
         self._rows = self._layout.rows(values)
         self._fixed = self._layout.packs(values)
         self._reads_parameters = any(node not in varied and node not in values for node in graph.parameters)
-        self._shortcut: Shortcut | None = None
+        self.shortcut: Shortcut = no_shortcut
         self._may_get_shortcut = bool(variables) and not self._reads_parameters
         self.has_rows = self._plan.has_rows
         """For each output, whether it comes as an array of rows, or in the flat vector of the shared ones."""
@@ -55,10 +55,10 @@ class Bound:
 
     def __call__(self, vector: Array, warn: bool = True) -> Results:
         """The shared results may be followed by a few elements for the runtime's own use."""
-        if self._shortcut is not None and (shared := self._shortcut(vector)) is not None:
+        if (shared := self.shortcut(vector)) is not None:
             return shared, []
         others = self._layout.packs(self._values) if self._reads_parameters else self._fixed
         results = self._plan.run([vector, *others] if self._leading else others, self._rows, warn)
         if self._may_get_shortcut and self._plan.plain.is_final:
-            self._shortcut, self._may_get_shortcut = self._plan.shortcut(others, self._rows), False
+            self.shortcut, self._may_get_shortcut = self._plan.shortcut(others, self._rows), False
         return results

@@ -8,7 +8,7 @@ from typing import Any
 from graphnn.graph import Array, Graph, Node
 from graphnn.runtime.feed import in_c_order, require_equal_rows
 from graphnn.runtime.plan import Backend, Plan
-from graphnn.runtime.program import NO_ROWS, Rows, Shortcut
+from graphnn.runtime.program import NO_ROWS, Rows, Shortcut, no_shortcut
 
 
 class Layout:
@@ -31,7 +31,7 @@ class Layout:
             [leading] * bool(leading) + [self._scalars] * bool(self._scalars) + [[n] for n in self._arrays]
         )
         self.plan = Plan(graph.outputs, packs, many, backend, threads)
-        self._shortcut: Shortcut | None = None
+        self._shortcut: Shortcut = no_shortcut
         self._may_get_shortcut = not self._arrays
 
         self._places: list[tuple[int | slice | None, tuple[int, ...], type]] = []
@@ -52,7 +52,7 @@ class Layout:
         """The shared results, given a number for each input and no override of a parameter."""
         for node in self._scalar_parameters:
             numbers.append(node._value)
-        if self._shortcut is not None and (shared := self._shortcut(numbers)) is not None:
+        if (shared := self._shortcut(numbers)) is not None:
             return shared
         packs = [numbers] * bool(numbers) + [node._value for node in self._arrays]
         if self._may_get_shortcut and self.plan.plain.is_final:

@@ -10,7 +10,7 @@ import numpy as np
 from graphnn.graph import Array, Constant, Node
 from graphnn.ops.rows import ROW_COUNT
 from graphnn.rewrite.totals import Total
-from graphnn.runtime.program import Program, Rows, Stage
+from graphnn.runtime.program import Program, Rows, Shortcut, Stage, no_shortcut
 from graphnn.runtime.summation import PairwiseSum
 
 Values: TypeAlias = dict[Node, Array]
@@ -51,8 +51,8 @@ class NumPyExecutor:
         shared = np.concatenate([values[node].ravel() for node in program.shared_outputs] or [np.empty(0)])
         return shared, row_results, all(np.isfinite(result).all() for result in (shared, *row_results))
 
-    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> None:
-        return None
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut:
+        return no_shortcut
 
     def shared_values(
         self, packs: Sequence[Any], rows: Rows, row_results: Sequence[Array] = (), forget: bool = False

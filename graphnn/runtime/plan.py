@@ -124,7 +124,7 @@ class Plan:
             self._masked = _Runner(Program(lowered, plain.packs, plain.many), self._backend, self._threads)
         return self._masked
 
-    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut | None:
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut:
         """See `Executor.shortcut`. Ask once the backend `is_final`."""
         return self.plain.executor_for(rows).shortcut(other_packs, rows)
 

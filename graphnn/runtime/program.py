@@ -22,6 +22,11 @@ Results: TypeAlias = tuple[Array, list[Array]]
 Shortcut: TypeAlias = Callable[[Any], Array | None]
 """From the first pack to the shared outputs; or to None, if this call must take the general way."""
 
+
+def no_shortcut(values: Any) -> None:
+    return None
+
+
 _tokens = count()
 
 
@@ -44,8 +49,8 @@ class Executor(Protocol):
     def run(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
         """The results, which the caller owns, and whether all are finite."""
 
-    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut | None:
-        """A quicker way to repeat a call so short that Python's share matters, if there is one."""
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut:
+        """A quicker way to repeat a call so short that Python's share matters; or `no_shortcut`."""
 
 
 class Stage(NamedTuple):

@@ -12,9 +12,10 @@ from graphnn.calculus import grad, hessian, hvp, second
 from graphnn.calculus.derivatives import LARGEST_MATRIX
 from graphnn.graph import Array, Graph, HasError, Node, Nodes, as_numbers, error_node
 from graphnn.ops.rows import total
-from graphnn.runtime import Backend
+from graphnn.runtime import Backend, Bound
 from graphnn.runtime.feed import read_feed, require_inputs
 from graphnn.runtime.plan import require_backend
+from graphnn.runtime.program import Shortcut, no_shortcut
 from graphnn.training.flat import Flat, choose_parameters
 from graphnn.training.squares import Squares, find_squares
 from graphnn.training.totals import Data, LocalData, Totals
@@ -103,6 +104,7 @@ class Objective:
         self._backend = backend
         self._bound: list[Totals] = []
         self._plain_shape = None if self.flat.masked else (self.size,)
+        self._shortcut: Shortcut = no_shortcut
         self._after_value = slice(1, 1 + self.size)
 
     @property
@@ -124,7 +126,10 @@ class Objective:
         """The error and its gradient."""
         if type(p) is not np.ndarray or p.dtype is not _FLOAT or p.shape != self._plain_shape:
             p = self._whole(p)
-        results = self._value_and_grad(p, warn)[0]
+        if (results := self._shortcut(p)) is None:
+            results = self._value_and_grad(p, warn)[0]
+            if isinstance(self._value_and_grad, Bound):
+                self._shortcut = self._value_and_grad.shortcut
         return results.item(0), results[self._after_value]
 
     def second(self, p: Any, *, warn: bool = True) -> Array:

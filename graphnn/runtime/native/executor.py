@@ -25,7 +25,7 @@ from graphnn.runtime.native.products import one_blas_thread, would_thread
 from graphnn.runtime.native.splitting import Splitter
 from graphnn.runtime.native.steps import ALIGNMENT, Steps
 from graphnn.runtime.native.threads import Sweeper, cores
-from graphnn.runtime.program import Program, Rows, Shortcut
+from graphnn.runtime.program import Program, Rows, Shortcut, no_shortcut
 
 _SHORT_CALL = 5000
 """Counted nanoseconds within which a call is one chunk, and keeps the GIL rather than pay to release it."""
@@ -74,10 +74,10 @@ class NativeExecutor:
             latest = self._latest = (rows.token, self._machine_for(max(rows.counts, default=0)))
         return latest[1].run(packs, rows)
 
-    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut | None:
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut:
         program = self.program
         if program.row_outputs or not program.packs or program.work(rows) > _SHORT_CALL:
-            return None
+            return no_shortcut
         return self._machine_for(max(rows.counts, default=0)).shortcut(other_packs, rows)
 
     def _machine_for(self, rows: int) -> _Machine:
@@ -139,12 +139,12 @@ class _Machine:
         self._idle.append(workspace)  # not after an exception, when a thread may still be using it
         return shared, by_row, status == FINITE
 
-    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut | None:
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut:
         if any(
             isinstance(task, InPython) or task.chunk_rows < max(rows.counts, default=math.inf)
             for task in self._code.for_python.values()
         ):
-            return None
+            return no_shortcut
         workspace = self._new_workspace(frame=self._new_frame())
         self._point_at(rows, workspace)
         first, *others = workspace.packs
