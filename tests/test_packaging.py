@@ -68,13 +68,13 @@ def test_a_missing_extra_says_what_to_install(run):
     script = """
 from graphnn import *
 x = Parameter("x", 1.0)
-for call in (lambda: plot(x * x, x), fit(x * x, {}).plot, lambda: to_sympy(x)):
+for call in (lambda: plot(x * x, x), fit(x * x, {}).plot, lambda: to_sympy(x), lambda: fit(x, {}, client=1)):
     try:
         call()
     except ImportError as error:
         print(error)
 """
-    assert re.findall(r'pip install ".\[(\w+)\]"', run(script)) == ["plot", "plot", "sympy"]
+    assert re.findall(r'pip install ".\[(\w+)\]"', run(script)) == ["plot", "plot", "sympy", "cluster"]
 
 
 def test_the_dependencies_are_the_libraries_that_the_source_imports():
