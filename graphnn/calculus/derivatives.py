@@ -16,6 +16,7 @@ from graphnn.calculus.paths import Paths
 from graphnn.calculus.reverse import backward
 from graphnn.calculus.targets import Target, Unused, find_targets
 from graphnn.graph import Constant, HasError, Node, Placeholder, as_node, error_node, substitute
+from graphnn.graph.node import NodeList
 from graphnn.graph.origin import engine_pass
 from graphnn.ops.arrange import broadcast_to, concatenate, ravel, reshape, transpose, zeros
 from graphnn.ops.markers import derivative, keeping
@@ -184,7 +185,7 @@ def _elementwise(y: Node, wrt: Node | Many, unused: Unused, **settings: Any) -> 
     targets = find_targets(y, _listed(wrt), unused)
     found = _derive(y, [target.base for target in targets], settings)
     results = [_zeros(y, t.node.shape) if t.base is None else t.pick(found[t.base]) for t in targets]
-    return results[0] if isinstance(wrt, Node) else results
+    return results[0] if isinstance(wrt, Node) else NodeList(results)
 
 
 def _listed(wrt: Any) -> list[Node]:

@@ -72,4 +72,15 @@ def local_partials(node: Node) -> list[Node | None]:
             f"{len(node.predecessors)} operand(s), but returned {declared!r:.60}. Write (slope,) for one."
         )
     partials = [None if partial is None else as_node(partial) for partial in declared]
+    for partial in partials:
+        if partial is not None and partial.shape not in ((), node.shape) and not _fits(partial, node):
+            raise ValueError(
+                f"A partial of {op.name!r} has shape {partial.shape}, but the result has shape {node.shape}. "
+                "Give one slope for each element."
+            )
     return [None if partial is None or scalar_of(partial) == 0 else partial for partial in partials]
+
+
+def _fits(partial: Node, node: Node) -> bool:
+    sizes = zip(partial.shape[::-1], node.shape[::-1], strict=False)
+    return partial.ndim <= node.ndim and all(own in (1, size) for own, size in sizes)

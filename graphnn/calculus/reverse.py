@@ -1,4 +1,9 @@
-"""Reverse mode: each node receives the sum of what comes back through its successors."""
+"""Reverse mode: the chain rule, from y back to its sources.
+
+    ∂y/∂node = Σ ∂y/∂successor · ∂successor/∂node,   over the node's successors.
+
+The left side is the node's adjoint. `local.pull_back` makes one term of the sum, and a `Tally` adds them up.
+"""
 
 from __future__ import annotations
 
@@ -10,27 +15,21 @@ from graphnn.calculus.scopes import Tally
 from graphnn.graph import Node, Placeholder
 from graphnn.graph.origin import BACKWARD, engine_pass, working_for
 from graphnn.ops.kinds import Factorisation
-from graphnn.ops.rows import RowSum
 
 
 @engine_pass
 def backward(paths: Paths, seed: Node) -> dict[Node, Tally]:
-    """The adjoint ∂y/∂node of each node on the paths, where `seed` is that of y itself."""
+    """The adjoint of each node on the paths, where `seed` is that of y itself: 1, for a gradient."""
     adjoints: dict[Node, Tally] = defaultdict(Tally)
     adjoints[paths.y].add(None, seed)
-    for step in reversed(paths.steps):
-        working_for.set((step.node, BACKWARD))
-        pull = _transposed_tangent if isinstance(step.op, Factorisation) else pull_back
-        for scope, adjoint in passed_on(step, adjoints[step.node]).items():
+    for step in reversed(paths.steps):  # so that a node has heard from all its successors before its turn
+        working_for.set((step.node, BACKWARD))  # a NaN in what is built next is blamed on this node
+        times_partial = _transposed_tangent if isinstance(step.op, Factorisation) else pull_back
+        # A scope is a sum over rows that is still owed. Without totals, there is just one adjoint.
+        for scope, adjoint in adjoints[step.node].passed_on(step.node).items():
             for position, predecessor in step.links:
-                adjoints[predecessor].add(scope, pull(paths, step, position, adjoint))
+                adjoints[predecessor].add(scope, times_partial(paths, step, position, adjoint))
     return adjoints
-
-
-def passed_on(step: Step, received: Tally) -> Tally:
-    """What a step hands to its operands, once all its successors have been heard."""
-    received.settle(step.node)
-    return received.through(step.node) if isinstance(step.op, RowSum) else received
 
 
 def _transposed_tangent(paths: Paths, step: Step, position: int, adjoint: Node) -> Node | None:

@@ -37,8 +37,8 @@ class Tally(dict[Scope | None, Node]):
         else:
             self[scope] = self[scope] + term if scope in self else term
 
-    def settle(self, node: Node) -> None:
-        """Finish, once all terms are in: pay the sums that are owed, if `node` is the same for all rows."""
+    def passed_on(self, node: Node) -> Tally:
+        """What `node` hands to its operands, once all terms are in. If it has no rows, sums owed are paid."""
         while self._slices:
             scope, terms = self._slices.popitem()
             self[scope] += _sum_of_embeddings(terms)
@@ -46,13 +46,14 @@ class Tally(dict[Scope | None, Node]):
             whole = self.whole(node)
             self.clear()
             self.add(None, whole)
+        return self._through(node) if isinstance(node.op, RowSum) else self
 
     def whole(self, node: Node) -> Node | None:
         """The settled derivative at `node`: summed over rows, unless the node has rows of its own."""
         terms = [_paid(scope, term, node) for scope, term in self.items()]
         return sum(terms[1:], terms[0]) if terms else None
 
-    def through(self, total: Node) -> Tally:
+    def _through(self, total: Node) -> Tally:
         """What the operand of a total receives: the same, for each of its rows."""
         inside, unless = Tally(), RowSum.unless(total)
         for scope, term in self.items():

@@ -22,7 +22,7 @@ from graphnn.calculus.directions import for_each_element
 from graphnn.calculus.forward import forward
 from graphnn.calculus.local import plus, pull_back, times
 from graphnn.calculus.paths import Paths, Step
-from graphnn.calculus.reverse import backward, passed_on
+from graphnn.calculus.reverse import backward
 from graphnn.calculus.scopes import Tally
 from graphnn.calculus.structure import Structure
 from graphnn.graph import Node
@@ -72,7 +72,7 @@ class Curvatures:
 
     def _pass_back(self, step: Step) -> None:
         """The second formula, for the operands of one step."""
-        curvatures = passed_on(step, self.of[step.node])
+        curvatures = self.of[step.node].passed_on(step.node)
         positions_of: dict[Node, list[int]] = {}
         for position, operand in step.links:
             if operand in self._local:

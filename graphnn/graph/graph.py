@@ -175,5 +175,5 @@ def suggest(typed: str, names: Iterable[str]) -> str:
     known = list(names)
     if close := get_close_matches(typed, known, n=1):
         return f"Did you mean {close[0]!r}?"
-    listed = ", ".join(map(repr, known[:8])) + ", …" * (len(known) > 8)
+    listed = ", ".join(map(repr, known[:20])) + f" and {len(known) - 20:,} more" * (len(known) > 20)
     return f"The names are {listed}." if known else "There are no names to choose from."

@@ -195,4 +195,9 @@ def scalar_of(node: Node) -> float | None:
 
 
 def _summary(value: Array) -> str:
-    return f"shape {value.shape}" if value.size > 6 else str(value.tolist())
+    if value.size > 6:
+        return f"shape {value.shape}"
+    shown = (
+        np.reshape([float(f"{number:.6g}") for number in value.flat], value.shape) if value.ndim else value
+    )
+    return str(shown.tolist())

@@ -23,32 +23,47 @@ Settings: TypeAlias = Mapping[str, Any]
 NO_SETTINGS: Settings = MappingProxyType({})
 
 
-class Nodes(tuple["Node", ...]):
-    """A tuple of nodes that searches and compares by identity, because `==` on nodes builds a node."""
+class _ByIdentity:
+    """Makes a sequence of nodes search and compare by identity, because `==` on nodes builds a node."""
 
     __slots__ = ()
-    __hash__ = tuple.__hash__
 
-    def __contains__(self, node: object) -> bool:
+    def __contains__(self: Any, node: object) -> bool:
         return id(node) in map(id, self)
 
-    def __eq__(self, other: object) -> bool:
+    def __eq__(self: Any, other: object) -> bool:
         return isinstance(other, tuple | list) and list(map(id, self)) == list(map(id, other))
 
     def __ne__(self, other: object) -> bool:
         return not self == other
 
-    def count(self, node: object) -> int:
+    def count(self: Any, node: object) -> int:
         return list(map(id, self)).count(id(node))
 
-    def index(self, node: object, *bounds: Any) -> int:
+    def index(self: Any, node: object, *bounds: Any) -> int:
         if node not in self:
             raise ValueError(f"{node!r} is not among these nodes.")
         return list(map(id, self)).index(id(node), *bounds)
 
+
+class Nodes(_ByIdentity, tuple["Node", ...]):
+    """A tuple of nodes on which `in`, `==` and `index` work."""
+
+    __slots__ = ()
+    __hash__ = tuple.__hash__
+
+    def __add__(self, others: tuple[Any, ...]) -> Nodes:
+        return type(self)(tuple.__add__(self, others))
+
     def __repr__(self) -> str:
         hidden = [f"… and {len(self) - 20:,} more"] if len(self) > 20 else []
         return f"({', '.join([*map(repr, self[:20]), *hidden])})"
+
+
+class NodeList(_ByIdentity, list["Node"]):
+    """A list of nodes on which `in`, `==` and `index` work."""
+
+    __slots__ = ()
 
 
 class _Fields(ArrayLike):
@@ -195,10 +210,9 @@ class Node(_Fields):
 
     def __repr__(self) -> str:
         name = f" {self.name!r}" if self.name else ""
-        operands = [operand.name or operand.op.name for operand in self.predecessors[:4]]
-        listed = ", ".join(operands + ["…"] * (len(self.predecessors) > 4))
+        formula = import_module("graphnn.show.formula").brief(self)
         shape = f", shape {self.shape}" if self.shape else ""
-        return f"<Node{name}: {self.op.name}({listed}){shape}>"
+        return f"<Node{name}: {formula}{shape}>"
 
     def _repr_latex_(self) -> str:
         latex: str = import_module("graphnn.show.formula").notebook_latex(self)

@@ -99,5 +99,5 @@ def _refuse_strangers(array: NDArray[np.object_], what: object) -> None:
     place = f" at index {', '.join(map(str, position))}" if position else ""
     raise TypeError(
         f"{what} takes real numbers, but got {item!r:.60}{place}. "
-        "Convert text to numbers, and drop or fill missing values."
+        "Convert text to numbers (pandas has .cat.codes), after dropping or filling missing values."
     )

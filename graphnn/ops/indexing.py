@@ -237,7 +237,10 @@ def _index_array(x: Node, entry: Any) -> Node:
         return node
     array = np.asarray(entry)
     if array.dtype.kind not in "iu" and array.size:
-        raise IndexError(f"Indices of {x.label} are whole numbers, slices or masks, but got {entry!r:.60}.")
+        hint = " To find a node by name, use gn.Graph(y)[name]." * isinstance(entry, str)
+        raise IndexError(
+            f"Indices of {x.label} are whole numbers, slices or masks, but got {entry!r:.60}.{hint}"
+        )
     return Constant(array)
 
 

@@ -70,6 +70,8 @@ class RowGroups:
         totals: set[Node] = set()
         for node in upstream(outputs, _written_by_users):
             operands = _written_by_users(node)
+            if node.op is derivative and operands[0] in totals:
+                self._refuse_rows_for_what_is_shared(node)
             if node not in self._input_of:
                 if isinstance(node.op, RowSum) or not totals.isdisjoint(operands):
                     totals.add(node)
@@ -79,6 +81,20 @@ class RowGroups:
                     "but rows must be independent. Feed that input one row, put it under the total, "
                     "or declare the whole array as one input and use np.sum."
                 )
+
+    def _refuse_rows_for_what_is_shared(self, node: Node) -> None:
+        """In a derivative of a total, they would be paired with the total's own rows and summed away."""
+        y, *wrt = node.predecessors[1:]
+        if node.settings["method"] == "jvp":
+            pairs = zip(wrt, wrt[len(wrt) // 2 :], strict=False)
+            strays = [tangent for moved, tangent in pairs if moved not in self._input_of]
+        else:
+            strays = [] if node in self._input_of else wrt
+        for number in (self._input_of[stray] for stray in strays if stray in self._input_of):
+            raise ValueError(
+                f"In a derivative of {y.label}, {self.many[number].label} gives many rows to something that "
+                "all the rows of a total share. Feed it one row at a time."
+            )
 
 
 def _written_by_users(node: Node) -> Sequence[Node]:

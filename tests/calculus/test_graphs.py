@@ -198,3 +198,28 @@ def test_an_empty_list_gives_an_empty_matrix():
 def test_a_misused_derivative_says_what_it_takes(attempt, words):
     with pytest.raises((TypeError, ValueError), match=words):
         attempt(gn.Input("x"))
+
+
+def test_in_works_on_a_list_of_derivatives():
+    x, y = gn.Input("x"), gn.Input("y")
+    slopes = gn.grad(x * y, [x, y])
+    assert isinstance(slopes, list)
+    assert slopes[1] in slopes and x not in slopes and slopes.index(slopes[1]) == 1
+    assert y in gn.Graph(x).nodes + gn.Graph(y).nodes
+    assert type(gn.compile(slopes)(x=1, y=2)) is list
+
+
+def test_many_rows_for_what_the_rows_of_a_total_share_are_refused():
+    x, v, w = gn.Input("x"), gn.Input("v"), gn.Parameter("w", 2.0)
+    e = gn.total((w * x) ** 2)
+    for node, expected in [(gn.jvp(e, {w: v}), 20), (gn.hvp(e, {w: v})[w], 10), (gn.grad(e, w)(w=v), 10)]:
+        assert node(x=[1, 2], v=1) == expected
+        with pytest.raises(ValueError, match="Input 'v' gives many rows"):
+            node(x=[1, 2], v=[1, 3])
+    assert gn.jvp(e, {x: v})(x=[1, 2], v=[1, 3]) == 56
+
+
+def test_a_partial_of_the_wrong_shape_is_refused():
+    x = gn.Input("x")
+    with pytest.raises(ValueError, match="partial of 'wide'"):
+        gn.grad(gn.Elementwise("wide", np.sin, lambda x, result: (np.cos(x) * [1, 1],))(x), x)

@@ -13,7 +13,7 @@ def test_a_node_shows_its_operation_links_and_shape():
     assert o.op is gn.logistic and o.name == "o" and o.shape == (3,)
     assert product.predecessors == (w, x)
     assert x in product.predecessors and o not in product.predecessors
-    assert repr(o) == "<Node 'o': logistic(p), shape (3,)>"
+    assert repr(o) == "<Node 'o': σ(p), shape (3,)>"
 
 
 def test_equal_expressions_are_two_nodes_and_work_as_keys():
