@@ -11,7 +11,8 @@ from graphnn.calculus.coupling import second_derivatives
 from graphnn.calculus.directions import for_each_element
 from graphnn.calculus.forward import forward
 from graphnn.calculus.local import plus
-from graphnn.calculus.passes import passes, refuse_rows_of_totals
+from graphnn.calculus.pairing import refuse_rows_of_totals, totals_of_totals
+from graphnn.calculus.passes import passes
 from graphnn.calculus.paths import Paths
 from graphnn.calculus.reverse import backward
 from graphnn.calculus.targets import Target, Unused, find_targets
@@ -226,9 +227,10 @@ def _curvatures(paths: Paths, sources: Sequence[Node], cross_terms: bool) -> lis
 
 
 def _jacobians(paths: Paths, sources: Sequence[Node]) -> list[Node | None]:
-    """By whichever mode needs fewer directions."""
+    """By whichever mode needs fewer directions, unless forward mode would mix up rows."""
     y = paths.y
-    if y.size < sum(source.size for source in sources):
+    mixes_rows = any(source.per_row for source in sources) and totals_of_totals(paths)
+    if mixes_rows or y.size < sum(source.size for source in sources):
 
         def pull(seeds: dict[Node, Node]) -> dict[Node, Node]:
             gradients = zip(sources, _gradients(paths, sources, seeds[y]), strict=True)

@@ -14,7 +14,6 @@ from graphnn.graph import Constant, Node, substitute, upstream
 from graphnn.graph.origin import FORWARD, engine_pass, working_for
 from graphnn.graph.walk import relink, with_definition
 from graphnn.ops.markers import derivative, probe
-from graphnn.ops.rows import RowSum
 
 Rederive: TypeAlias = Callable[[Sequence[Node], Mapping[Node, Node]], list[Node]]
 """Takes derivative nodes of one y by one method, and images of their operands; derives them anew."""
@@ -119,26 +118,3 @@ def _request(node: Node) -> object:
         if node.settings["method"] == "jvp"
         else (node.predecessors[1].serial, *node.settings.items())
     )
-
-
-def refuse_rows_of_totals(paths: Paths) -> None:
-    """A per-row derivative of a nonlinear total depends on all rows; only a total of it can be pulled back."""
-    if not paths.y.per_row:
-        return
-    under: dict[Node, Node | None] = {paths.y: None}  # the per-row derivative that a node is reached through
-    for step in reversed(paths.steps):
-        if step.node not in under:
-            continue
-        above = under[step.node]
-        if isinstance(step.op, RowSum) and not step.node.per_row:
-            if above is not None and any(source not in above.predecessors for source in paths.sources):
-                raise ValueError(
-                    f"{above.label} has a value for each row and depends on a total of all rows, so its own "
-                    "derivative would pair rows with rows. Differentiate a total of it, or use jvp."
-                )
-            continue
-        if step.op is derivative and step.node.per_row and not step.operands[1].per_row:
-            above = step.node
-        for _, operand in step.links:
-            if under.get(operand) is None:
-                under[operand] = above

@@ -223,3 +223,20 @@ def test_a_partial_of_the_wrong_shape_is_refused():
     x = gn.Input("x")
     with pytest.raises(ValueError, match="partial of 'wide'"):
         gn.grad(gn.Elementwise("wide", np.sin, lambda x, result: (np.cos(x) * [1, 1],))(x), x)
+
+
+def test_no_route_pairs_rows_with_rows_in_silence():
+    x, scale, w = gn.Input("x"), gn.Input("scale"), gn.Parameter("w", 2.0)
+    y = gn.total(w * x * x) ** 2
+    for per_row in (gn.grad(y, x), gn.hessian(y, x), gn.grad(y * scale, x), gn.jvp(gn.grad(y, x), {w: 1})):
+        with pytest.raises(ValueError, match="pair rows with rows"):
+            gn.grad(per_row, w)
+    assert gn.grad(gn.grad(y * scale, w), w)(x=[1, 2], scale=3) == 150
+
+
+def test_a_jacobian_by_row_through_one_total_inside_another(run):
+    x, w = gn.Input("x"), gn.Parameter("w", 2.0)
+    slope = gn.grad(gn.total((w * x) ** 2) ** 2, w)  # 4w³(Σx²)²
+    assert run(gn.jacobian(slope, x), x=[1, 2]) == [640, 1280]
+    with pytest.raises(ValueError, match="pair rows with rows"):
+        gn.grad(gn.grad(slope**2, x), x)

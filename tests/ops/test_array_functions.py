@@ -99,7 +99,7 @@ def test_value_is_numpys_with_rows_and_without(case):
     trial = Trial(case)
     function = gn.compile(trial.node, "numpy")
     used = [place for place, node in enumerate(trial.inputs) if node in function.graph.inputs]
-    for many in ({*used}, {used[0]}, {used[-1]}, set()):
+    for many in dict.fromkeys([tuple(used), (used[0],), (used[-1],), ()]):
         fed = [rows if place in many else rows[0] for place, rows in enumerate(trial.rows)]
         expected = [
             case.reference(*[rows[row if place in many else 0] for place, rows in enumerate(trial.rows)])
