@@ -16,7 +16,7 @@ SECTIONS = {
     "others": ("gradients", "report_others"),
     "arrays": ("arrays", "report"),
     "second": ("second", "report"),
-    "training": ("training", "report"),
+    "training": ("training", "time_table"),
     "cluster": ("cluster", "report"),
     "startup": ("startup", "report"),
     "growth": ("startup", "report_growth"),

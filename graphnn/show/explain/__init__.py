@@ -86,7 +86,7 @@ def explain(
 
     Examples
     --------
-    >>> import graphnn as gn
+    >>> import graphnn as gn, numpy as np
     >>> x = gn.Input("x")
     >>> gn.explain(np.sin(x**2), x, at={"x": 2})
     ∂y/∂x  =  ∂y/∂v₁   ·  ∂v₁/∂x
