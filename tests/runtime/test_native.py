@@ -1,9 +1,9 @@
 """Machine code: memory layouts, threads, accuracy of totals, other processors."""
 
 import _thread
-import gc
 import multiprocessing
 import os
+import subprocess
 import sys
 import threading
 import tracemalloc
@@ -156,21 +156,19 @@ def test_ctrl_c_ends_a_long_call():
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/statm"), reason="reads the process's size from /proc")
-def test_dropped_graphs_give_their_memory_back():
-    def resident_after(count):
-        for n in range(count):
-            x = gn.Input("x")
-            cycle = [gn.compile(x * (n + 0.5) + 1, "compiled")]
-            cycle.append(cycle)
-            assert cycle[0](x=2) == 2 * n + 2
-            if n % 20 == 0:
-                gc.collect(1)
-        gc.collect()
-        with open("/proc/self/statm") as file:
-            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-
-    before = resident_after(60)
-    assert resident_after(200) - before < 2 * 2**20
+def test_a_thousand_dropped_graphs_keep_under_ten_mebibytes():
+    script = """
+import os, graphnn as gn
+def resident_after(count):
+    for n in range(count):
+        x = gn.Input("x")
+        cycle = [gn.compile(x * (n + 0.5) + 1, "compiled")]
+        cycle.append(cycle)
+        assert cycle[0](x=2) == 2 * n + 2
+    return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+print(-resident_after(20) + resident_after(1000))
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", script])) < 10 * 2**20
 
 
 @pytest.mark.skipif(

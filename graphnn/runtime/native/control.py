@@ -20,7 +20,8 @@ FINITE, NOT_FINITE = 0, 1
 _RUN = 64
 """Running totals are emptied after so many vectors of rows, since a longer run of additions loses accuracy."""
 
-_SPINS = 200_000
+_SPINS = 400_000
+"""About a tenth of a millisecond."""
 
 
 class Job(IntEnum):
@@ -34,6 +35,10 @@ class Job(IntEnum):
     STOP_ROW = 5
     TOTALS = 6
     TOTALS_STRIDE = 7
+    BELL = 8
+    """The address of a word that holds the address of the latest job to start."""
+    OWNER = 9
+    """The frame of the thread that made the job. The others are helpers."""
 
 
 class Control(NamedTuple):
@@ -73,9 +78,20 @@ def begin(code: Assembler, width: int) -> None:
 
 def claim(code: Assembler, width: int) -> None:
     job = code.read("%frame", Slot.JOB, "ptr")
+    bell = code.read(job, Job.BELL, "ptr")
     chunk = code.let(f"atomicrmw add ptr {code.at(job, Job.CLAIMED)}, i64 1 monotonic")
     with code.when(code.let(f"icmp sge i64 {chunk}, {code.read(job, Job.CHUNKS)}")):
+        # A helper lingers for the next job: waking it, or contending with it for the GIL, would take longer.
+        with (
+            code.when(code.let(f"icmp ne ptr %frame, {code.read(job, Job.OWNER, 'ptr')}")),
+            code.loop(_SPINS),
+        ):
+            latest = code.let(f"load atomic ptr, ptr {bell} monotonic, align 8")
+            with code.when(code.let(f"icmp ne ptr {latest}, {job}")):
+                code.leave(FINITE)
         code.leave(FINITE)
+    with code.when(code.less(chunk, 1)):
+        code.do(f"store atomic ptr {job}, ptr {bell} monotonic, align 8")
     rows = code.read(job, Job.CHUNK_ROWS)
     first = code.plus(code.read(job, Job.FIRST_ROW), code.times(chunk, rows))
     code.write("%frame", Slot.FIRST, first)

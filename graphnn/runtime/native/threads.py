@@ -54,6 +54,9 @@ class _Pool:
             self._tasks.get()()
 
 
+_bell = np.zeros(ALIGNMENT, np.int64)
+_BELL = _bell.ctypes.data
+
 _pool = _Pool()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.reset)
@@ -80,7 +83,9 @@ class Sweeper:
         for first in range(0, rows, chunks * length):
             stop = min(rows, first + chunks * length)
             count = -(-(stop - first) // length)
-            job = np.array([0, 0, count, first, length, stop, address, stride], np.int64)
+            job = np.array(
+                [0, 0, count, first, length, stop, address, stride, _BELL, workspace.frame.address], np.int64
+            )
             helpers = min(self._threads, count, int((stop - first) * section.work / _THREAD_WORK)) - 1
             self._run(job, claim, helpers, workspace, arrays)
             with np.errstate(all="ignore"):
