@@ -22,18 +22,25 @@ def jax(workload):
 
     error, data = engines.jax_error(workload)
 
+    batch = (
+        16 if np.ndim(workload.parameters[0]) else None
+    )  # batching scalar code takes many minutes to compile
+
     @jax.jit
     def diagonal(vector, data):
         _, product = jax.linearize(lambda p: jax.grad(error)(p, data), vector)
         numbers = jax.numpy.arange(len(vector))
-        return jax.lax.map(lambda i: product((numbers == i).astype(float))[i], numbers, batch_size=16)
+        return jax.lax.map(lambda i: product((numbers == i).astype(float))[i], numbers, batch_size=batch)
 
     return lambda vector: np.asarray(diagonal(vector, data))
 
 
 def casadi(workload):
+    """Only the diagonal is built: the whole Hessian takes minutes."""
+
     def diagonal(ca, error, p):
-        return ca.diag(ca.hessian(error, p)[0])
+        pairs = zip(ca.vertsplit(ca.gradient(error, p)), ca.vertsplit(p), strict=True)
+        return ca.vertcat(*(ca.jtimes(slope, weight, 1) for slope, weight in pairs))
 
     call = engines.casadi(workload, derive=diagonal)
     return lambda vector: call(vector)[1]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-import weakref
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
@@ -49,20 +48,20 @@ class Module:
     """
 
     def __init__(self, definitions: Iterable[str], processor: Processor) -> None:
-        with lock:
-            # A context of its own takes the module's types and constants with it when it goes.
-            context = llvm.create_context()
-            module = llvm.parse_assembly("\n".join(dict.fromkeys(definitions)), context)
+        # A context of its own takes the module's types and constants with it when it closes.
+        text = "\n".join(dict.fromkeys(definitions))
+        with lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
             module.verify()
-            self._engine = llvm.create_mcjit_compiler(module, processor.machine())
+            code = _compiler(processor).emit_object(module)
+            # The engine only loads the code. If it compiled it too, it would keep most of a megabyte.
+            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), processor.machine())
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
-        # The cycle collector would close the two in any order, and the engine must go first.
-        weakref.finalize(self, _close, self._engine, context).atexit = False
 
     def address(self, name: str) -> int:
         return int(self._engine.get_function_address(name))
 
 
-def _close(engine: Any, context: Any) -> None:
-    engine.close()
-    context.close()
+@cache
+def _compiler(processor: Processor) -> Any:
+    return processor.machine()

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
+from functools import cache
 from queue import SimpleQueue
 
 import numpy as np
@@ -32,6 +35,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@cache
+def _c_library() -> ctypes.PyDLL:
+    return ctypes.PyDLL(None)
+
+
 class _Pool:
     """Unlike a ThreadPoolExecutor, it hands over a task in about a microsecond, and survives a fork."""
 
@@ -40,14 +48,27 @@ class _Pool:
 
     def reset(self) -> None:
         self._tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._size = 0
+        self._threads: list[threading.Thread] = []
+        self._avoided_core = -1
 
     def run(self, task: Callable[[], None], copies: int) -> None:
-        while self._size < copies:
-            self._size += 1
-            threading.Thread(target=self._serve, name="graphnn", daemon=True).start()
+        while len(self._threads) < copies:
+            thread = threading.Thread(target=self._serve, name="graphnn", daemon=True)
+            thread.start()
+            self._threads.append(thread)
+            self._avoided_core = -1
+        if sys.platform == "linux":
+            self._keep_off_this_core()
         for _ in range(copies):
             self._tasks.put(task)
+
+    def _keep_off_this_core(self) -> None:
+        """Linux often wakes a thread on its waker's core, where the two then take turns while others idle."""
+        core = _c_library().sched_getcpu()
+        if core != self._avoided_core:
+            self._avoided_core, allowed = core, os.sched_getaffinity(0)
+            for thread in self._threads:
+                os.sched_setaffinity(thread.native_id or 0, allowed - {core} or allowed)
 
     def _serve(self) -> None:
         while True:
