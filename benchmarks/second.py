@@ -1,5 +1,6 @@
 """The exact second derivative of every weight, against the peers."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -22,17 +23,32 @@ def jax(workload):
 
     error, data = engines.jax_error(workload)
 
-    batch = (
-        16 if np.ndim(workload.parameters[0]) else None
-    )  # batching scalar code takes many minutes to compile
-
-    @jax.jit
     def diagonal(vector, data):
         _, product = jax.linearize(lambda p: jax.grad(error)(p, data), vector)
         numbers = jax.numpy.arange(len(vector))
-        return jax.lax.map(lambda i: product((numbers == i).astype(float))[i], numbers, batch_size=batch)
+        return jax.lax.map(lambda i: product((numbers == i).astype(float))[i], numbers, batch_size=16)
 
-    return lambda vector: np.asarray(diagonal(vector, data))
+    jitted = jax.jit(partial(_jax_wired, jax, *workload.wiring) if workload.wiring else diagonal)
+    return lambda vector: np.asarray(jitted(vector, data))
+
+
+def _jax_wired(jax, sources, outputs, vector, data):
+    """Forward mode twice, over a loop of neurons. Unrolled, this did not compile within minutes."""
+    jnp, (*inputs, z) = jax.numpy, data
+
+    def neuron(o, link):
+        place, earlier, weights = link
+        return o.at[place].set(jax.nn.sigmoid(weights[:-1] @ o[earlier] + weights[-1])), None
+
+    def error(p):
+        start = jnp.concatenate([jnp.stack(inputs), jnp.zeros((len(sources), len(z)))])
+        links = (len(inputs) + jnp.arange(len(sources)), jnp.array(sources), p.reshape(len(sources), -1))
+        return ((jax.lax.scan(neuron, start, links)[0][jnp.array(outputs)] - z) ** 2).sum() / 2
+
+    def along(tangent):
+        return jax.jvp(lambda p: jax.jvp(error, (p,), (tangent,))[1], (vector,), (tangent,))[1]
+
+    return jax.lax.map(along, jnp.eye(len(vector)))
 
 
 def casadi(workload):
@@ -58,7 +74,7 @@ def backpack(workload):
     def call(vector):
         for parameter, value in zip(model.parameters(), workload.split(vector), strict=True):
             parameter.data = torch.from_numpy(value.T.copy())
-        with backpack(DiagHessian()):
+        with backpack(DiagHessian()), warnings.catch_warnings(action="ignore"):
             squares(model(a), z).backward()
         return np.concatenate([parameter.diag_h.numpy().T.ravel() for parameter in model.parameters()]) / 2
 
@@ -82,7 +98,7 @@ def _row(workload):
     calls["one pass"] = partial(
         gn.compile(gn.second(gn.total(e), parameters, cross_terms=False), "native"), feed
     )
-    times = medians(calls, rounds=5)
+    times = medians(calls, rounds=3)
     peers = ", ".join(f"{name} {duration(times[name])}" for name in workload.peers)
     ratio = min(times[name] for name in workload.peers) / times["graphnn"]
     row = [

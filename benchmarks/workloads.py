@@ -26,6 +26,8 @@ class Workload:
     """The factor by which graphnn aims to beat the fastest peer."""
     scalar_twin: "Workload | None" = None
     """The same model over scalars, for peers that have no matrix product."""
+    wiring: tuple | None = None
+    """For a wired network, each neuron's sources, and the output neurons."""
     bare_products: Callable | None = None
     """The workload's matrix products in NumPy, as a bound on what any engine can do."""
 
@@ -95,7 +97,14 @@ def wired(neurons, rows, links=4, inputs=8, activation="logistic", seed=0, **opt
 
     name = f"{neurons} {activation} neurons wired at random, {rows:,} row{'s' * (rows > 1)}"
     parameters, data = rng.normal(size=neurons * (links + 1)), rng.random((inputs + 1, rows))
-    return Workload(name, model, parameters.tolist(), list(data), **{"peers": SCALAR_PEERS, **options})
+    return Workload(
+        name,
+        model,
+        parameters.tolist(),
+        list(data),
+        wiring=(sources, outputs),
+        **{"peers": SCALAR_PEERS, **options},
+    )
 
 
 def peaks(rows, **options):
