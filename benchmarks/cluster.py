@@ -16,7 +16,7 @@ import graphnn as gn
 from benchmarks.timing import duration, factor, seconds, table
 
 SIZES = [64, 256, 256, 256, 256, 10]
-ROWS = 20_000
+ROWS = 60_000
 ITERATIONS = 3
 ROUNDS = 5
 MANY = 100

@@ -5,7 +5,7 @@ import time
 
 ROUNDS = 7
 BURST = 0.05
-PAUSE = 0.03
+PAUSE = 0.15
 """Seconds between bursts, in which the previous contender's threads stop spinning."""
 
 
