@@ -26,7 +26,9 @@ MANY = 100
 def workers(count):
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with (
-        LocalCluster(count, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **options) as cluster,
+        LocalCluster(
+            n_workers=count, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **options
+        ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
