@@ -20,11 +20,11 @@ positive = Elementwise("positive", np.positive, lambda x, result: (1,), lowered=
 chain = Elementwise("chain", np.multiply, lambda x, y, result: (y, x), symbol="·")
 """The product in the chain rule. A factor that was not selected makes it 0, even if the other is NaN."""
 
-floor = Elementwise("floor", np.floor)
-ceil = Elementwise("ceil", np.ceil)
-trunc = Elementwise("trunc", np.trunc)
-rint = Elementwise("rint", np.rint)
-sign = Elementwise("sign", np.sign, lowered=lambda x: where(x > 0, 1, where(x < 0, -1, x + 0)))
+floor = Elementwise("floor", np.floor, partials=None)
+ceil = Elementwise("ceil", np.ceil, partials=None)
+trunc = Elementwise("trunc", np.trunc, partials=None)
+rint = Elementwise("rint", np.rint, partials=None)
+sign = Elementwise("sign", np.sign, partials=None, lowered=lambda x: where(x > 0, 1, where(x < 0, -1, x + 0)))
 
 absolute = Elementwise("absolute", np.absolute, lambda x, result: (sign(x),), symbol="abs")
 copysign: Elementwise = Elementwise(

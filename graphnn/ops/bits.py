@@ -17,7 +17,7 @@ def _on_bits(name: str, function: Callable[..., Any]) -> Elementwise:
     def value(x: Array, y: Array) -> Any:
         return function(x.view(np.uint64), y.view(np.uint64)).view(np.float64)
 
-    return Elementwise(name, value)
+    return Elementwise(name, value, partials=None)
 
 
 bits_and = _on_bits("bits_and", np.bitwise_and)
@@ -27,10 +27,10 @@ bits_subtract = _on_bits("bits_subtract", np.subtract)
 shift_left = _on_bits("shift_left", np.left_shift)
 shift_right = _on_bits("shift_right", np.right_shift)
 
-multiply_add = Elementwise("multiply_add", lambda x, y, z: x * y + z)
+multiply_add = Elementwise("multiply_add", lambda x, y, z: x * y + z, partials=None)
 """Rounded once, where the processor can."""
 
-rarely = Elementwise("rarely", lambda condition, slow, fast: np.where(condition, slow, fast))
+rarely = Elementwise("rarely", lambda condition, slow, fast: np.where(condition, slow, fast), partials=None)
 """Like `where`, but machine code computes `slow` only if some lane needs it."""
 
 ROUNDER = 1.5 * 2.0**52
@@ -67,6 +67,9 @@ def _times_power_of_two(x: Node, k: Node) -> Node:
 
 
 times_power_of_two = Elementwise(
-    "times_power_of_two", lambda x, k: x * np.exp2(k // 2) * np.exp2(k - k // 2), lowered=_times_power_of_two
+    "times_power_of_two",
+    lambda x, k: x * np.exp2(k // 2) * np.exp2(k - k // 2),
+    partials=None,
+    lowered=_times_power_of_two,
 )
 """For a whole k below 2,000 in size. AVX-512 has it as one instruction."""

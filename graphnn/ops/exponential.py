@@ -199,7 +199,7 @@ exp2 = Elementwise("exp2", np.exp2, lambda x, result: (result * math.log(2),), l
 log2 = Elementwise("log2", np.log2, lambda x, result: (1 / math.log(2) / x,), lowered=_log2)
 log10 = Elementwise("log10", np.log10, lambda x, result: (1 / math.log(10) / x,), lowered=_log10)
 
-far_power = Elementwise("far_power", np.power, c_name="pow")
+far_power = Elementwise("far_power", np.power, partials=None, c_name="pow")
 
 tanh: Elementwise = Elementwise(
     "tanh", np.tanh, lambda x, result: (1 - result**2,), lowered=_tanh, span=(-1, 1)

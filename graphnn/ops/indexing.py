@@ -34,6 +34,7 @@ Key: TypeAlias = tuple[int | tuple[int | None, ...] | str | None, ...]
 position: Elementwise = Elementwise(
     "position",
     lambda i, size: np.where((i == np.floor(i)) & (i >= -size) & (i < size), i + size * (i < 0), np.nan),
+    partials=None,
     lowered=lambda i, size: where((i == floor(i)) & (i >= -size) & (i < size), i + size * (i < 0), np.nan),
     dtype=int,
 )

@@ -60,7 +60,7 @@ class Elementwise(Primitive):
     partials
         Takes the operand nodes and then the result node, and returns the partial derivative for each
         operand: a node, a number, or None where there is none. A partial of the form
-        `where(condition, slope, 0)` is a selection: it keeps out even a NaN. Leave `partials` out for an
+        `where(condition, slope, 0)` is a selection: it keeps out even a NaN. Pass None for an
         operation that is constant between its jumps.
     lowered
         The same value from simpler operations on nodes, which lets it run as machine code.
@@ -82,7 +82,7 @@ class Elementwise(Primitive):
         self,
         name: str,
         value: Callable[..., Any],
-        partials: Callable[..., Sequence[Any]] | None = None,
+        partials: Callable[..., Sequence[Any]] | None,
         *,
         lowered: Callable[..., Node] | None = None,
         c_name: str | None = None,

@@ -7,17 +7,19 @@ import numpy as np
 from graphnn.ops.dispatch import NUMPY
 from graphnn.ops.kinds import Elementwise
 
-less = Elementwise("less", np.less, symbol="<", dtype=bool)
-less_equal = Elementwise("less_equal", np.less_equal, symbol="≤", dtype=bool)
-greater = Elementwise("greater", np.greater, symbol=">", dtype=bool)
-greater_equal = Elementwise("greater_equal", np.greater_equal, symbol="≥", dtype=bool)
-equal = Elementwise("equal", np.equal, symbol="=", dtype=bool)
-not_equal = Elementwise("not_equal", np.not_equal, symbol="≠", dtype=bool)
+less = Elementwise("less", np.less, partials=None, symbol="<", dtype=bool)
+less_equal = Elementwise("less_equal", np.less_equal, partials=None, symbol="≤", dtype=bool)
+greater = Elementwise("greater", np.greater, partials=None, symbol=">", dtype=bool)
+greater_equal = Elementwise("greater_equal", np.greater_equal, partials=None, symbol="≥", dtype=bool)
+equal = Elementwise("equal", np.equal, partials=None, symbol="=", dtype=bool)
+not_equal = Elementwise("not_equal", np.not_equal, partials=None, symbol="≠", dtype=bool)
 
-logical_and = Elementwise("logical_and", np.logical_and, symbol="∧", dtype=bool)
-logical_or = Elementwise("logical_or", np.logical_or, symbol="∨", dtype=bool)
-logical_xor = Elementwise("logical_xor", np.logical_xor, symbol="⊻", dtype=bool)
-logical_not = Elementwise("logical_not", np.logical_not, lowered=lambda p: p == 0, symbol="¬", dtype=bool)
+logical_and = Elementwise("logical_and", np.logical_and, partials=None, symbol="∧", dtype=bool)
+logical_or = Elementwise("logical_or", np.logical_or, partials=None, symbol="∨", dtype=bool)
+logical_xor = Elementwise("logical_xor", np.logical_xor, partials=None, symbol="⊻", dtype=bool)
+logical_not = Elementwise(
+    "logical_not", np.logical_not, partials=None, lowered=lambda p: p == 0, symbol="¬", dtype=bool
+)
 
 # An array's own &, |, ^ and ~ ask for these.
 NUMPY.update(
@@ -27,9 +29,9 @@ NUMPY.update(
     invert=logical_not.link,
 )
 
-isinf = Elementwise("isinf", np.isinf, lowered=lambda x: abs(x) == np.inf, dtype=bool)
-isnan = Elementwise("isnan", np.isnan, lowered=lambda x: x != x, dtype=bool)
-isfinite = Elementwise("isfinite", np.isfinite, lowered=lambda x: abs(x) < np.inf, dtype=bool)
+isinf = Elementwise("isinf", np.isinf, partials=None, lowered=lambda x: abs(x) == np.inf, dtype=bool)
+isnan = Elementwise("isnan", np.isnan, partials=None, lowered=lambda x: x != x, dtype=bool)
+isfinite = Elementwise("isfinite", np.isfinite, partials=None, lowered=lambda x: abs(x) < np.inf, dtype=bool)
 
 where: Elementwise = Elementwise(
     "where",

@@ -57,5 +57,5 @@ stop_gradient = Marker("stop_gradient", follows=None).described(
     "stop_gradient(node): the value of a node, with no derivative."
 )
 
-selected = Elementwise("selected", lambda x: x * 0 == 0, dtype=bool)
+selected = Elementwise("selected", lambda x: x * 0 == 0, partials=None, dtype=bool)
 """False where selection has made the operand a zero. Lowering works it out; see `rewrite.masks`."""

@@ -107,9 +107,9 @@ heaviside = Elementwise(
     lambda x, at_zero, result: (None, where(x == 0, 1, 0)),
     lowered=lambda x, at_zero: where(x > 0, 1, where(x < 0, 0, where(x == 0, at_zero, x))),
 )
-signbit = Elementwise("signbit", np.signbit, lowered=lambda x: copysign(1, x) < 0, dtype=bool)
+signbit = Elementwise("signbit", np.signbit, partials=None, lowered=lambda x: copysign(1, x) < 0, dtype=bool)
 
-integer = Elementwise("integer", np.trunc, lowered=trunc, dtype=int)
+integer = Elementwise("integer", np.trunc, partials=None, lowered=trunc, dtype=int)
 """The whole part, as an index."""
 
 implements("fix")(lambda x: trunc(x))
@@ -157,7 +157,7 @@ def _floor_divide(x: Node, y: Node) -> Node:
 fmod: Elementwise = Elementwise(
     "fmod", np.fmod, lambda x, y, result: (1, rint((result - x) / y)), c_name="fmod"
 )
-floor_divide = Elementwise("floor_divide", np.floor_divide, lowered=_floor_divide, symbol="//")
+floor_divide = Elementwise("floor_divide", np.floor_divide, partials=None, lowered=_floor_divide, symbol="//")
 remainder = Elementwise(
     "remainder", np.remainder, lambda x, y, result: (1, -(x // y)), lowered=_remainder, symbol="mod"
 )

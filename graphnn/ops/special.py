@@ -76,7 +76,7 @@ gammaln = Elementwise(
     "gammaln", _gammaln, lambda x, result: (digamma(x),), lowered=lambda x: where(x == -np.inf, x, lgamma(x))
 )
 lgamma: Elementwise = Elementwise(
-    "lgamma", lambda x: np.where(np.isinf(x), np.inf, _gammaln(x)), c_name="lgamma"
+    "lgamma", lambda x: np.where(np.isinf(x), np.inf, _gammaln(x)), partials=None, c_name="lgamma"
 )
 """The C library's gammaln, which differs from SciPy's at −∞."""
 

@@ -46,8 +46,8 @@ def _wave(x: Node, phase: int) -> Node:
     return rarely(abs(x) > _FAR, (far_cos if phase else far_sin)(x), bits_add(size, sign_bit))
 
 
-far_sin = Elementwise("far_sin", np.sin, c_name="sin")
-far_cos = Elementwise("far_cos", np.cos, c_name="cos")
+far_sin = Elementwise("far_sin", np.sin, partials=None, c_name="sin")
+far_cos = Elementwise("far_cos", np.cos, partials=None, c_name="cos")
 
 sin: Elementwise = Elementwise("sin", np.sin, lambda x, result: (cos(x),), lowered=lambda x: _wave(x, 0))
 cos: Elementwise = Elementwise("cos", np.cos, lambda x, result: (-sin(x),), lowered=lambda x: _wave(x, 1))

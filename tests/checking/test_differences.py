@@ -46,7 +46,7 @@ def test_the_operation_and_its_operand_are_named():
 
 def test_an_operation_by_itself():
     assert gn.check(gn.Elementwise("sinh", np.sinh, lambda x, result: (np.cosh(x),)), order=2)
-    assert not gn.check(gn.Elementwise("sinh", np.sinh))
+    assert not gn.check(gn.Elementwise("sinh", np.sinh, partials=None))
 
 
 def test_a_partial_that_is_right_only_at_the_given_point():

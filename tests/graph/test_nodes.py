@@ -119,3 +119,8 @@ class TestGraph:
             gn.Graph(self.e * gn.Parameter("b", 0))["b"]
         with pytest.raises(ValueError, match="Input 'a' shares its name"):
             gn.Graph(self.e * gn.Input("a"))
+
+
+def test_forgetting_an_operations_partials_is_not_a_silent_zero():
+    with pytest.raises(TypeError, match="partials"):
+        gn.Elementwise("cube", lambda x: x**3)

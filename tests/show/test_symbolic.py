@@ -69,8 +69,11 @@ def test_array_functions():
 
 
 def test_a_users_operations():
-    assert gn.to_sympy(gn.Elementwise("exp", np.cos)(x)) == sp.Function("exp")(X)
-    assert gn.to_sympy(gn.Elementwise("cube", lambda t: t**3, lowered=lambda t: t * t * t)(x)) == X**3
+    assert gn.to_sympy(gn.Elementwise("exp", np.cos, partials=None)(x)) == sp.Function("exp")(X)
+    assert (
+        gn.to_sympy(gn.Elementwise("cube", lambda t: t**3, partials=None, lowered=lambda t: t * t * t)(x))
+        == X**3
+    )
     assert gn.to_sympy(gn.Node(lambda t: t * y, x)) == X * Y
 
 

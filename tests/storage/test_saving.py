@@ -186,15 +186,15 @@ def test_a_users_operation_is_handed_to_load(reloaded, operations):
 
 
 def test_a_missing_operation_is_named(reloaded):
-    own_exp = gn.Elementwise("exp", np.exp2)
+    own_exp = gn.Elementwise("exp", np.exp2, partials=None)
     y = own_exp(cube(gn.Input("x")))
     with pytest.raises(ValueError, match=r"'cube', 'exp'.*operations="):
         reloaded(y)
     assert reloaded(y, operations=[cube, own_exp])(x=2) == 256
     with pytest.raises(ValueError, match="cube takes 2 operand"):
-        reloaded(y, operations={"cube": gn.Elementwise("cube", np.add), "exp": own_exp})
+        reloaded(y, operations={"cube": gn.Elementwise("cube", np.add, partials=None), "exp": own_exp})
     with pytest.raises(ValueError, match="two operations named 'cube'"):
-        reloaded(y, operations=[cube, gn.Elementwise("cube", np.sin)])
+        reloaded(y, operations=[cube, gn.Elementwise("cube", np.sin, partials=None)])
     with pytest.raises(TypeError, match="operations="):
         reloaded(y, operations=["cube"])
 
@@ -206,7 +206,7 @@ def test_what_cannot_be_saved_leaves_the_old_file(path):
     gn.Node(lambda t: leaked.append(t + 1) or t, x)
     for thing, kind, message in [
         ([x, x], TypeError, r"Graph\(\*nodes\)"),
-        (cube(x) + gn.Elementwise("cube", np.sin)(x), ValueError, "both named 'cube'"),
+        (cube(x) + gn.Elementwise("cube", np.sin, partials=None)(x), ValueError, "both named 'cube'"),
         (gn.Network.from_links({(object(), "y"): 1}), TypeError, "name of a neuron"),
         (leaked[0], ValueError, "inside a function"),
     ]:

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from queue import SimpleQueue
 
@@ -68,7 +69,8 @@ class _Pool:
         if core != self._avoided_core:
             self._avoided_core, allowed = core, os.sched_getaffinity(0)
             for thread in self._threads:
-                os.sched_setaffinity(thread.native_id or 0, allowed - {core} or allowed)
+                with suppress(OSError):  # some sandboxes forbid it, which costs only speed
+                    os.sched_setaffinity(thread.native_id or 0, allowed - {core} or allowed)
 
     def _serve(self) -> None:
         while True:
