@@ -46,8 +46,6 @@ class Bound:
         self._reads_parameters = any(node not in varied and node not in values for node in graph.parameters)
         self.shortcut: Shortcut = no_shortcut
         self._may_get_shortcut = bool(variables) and not self._reads_parameters
-        self.has_rows = self._plan.has_rows
-        """For each output, whether it comes as an array of rows, or in the flat vector of the shared ones."""
 
     @property
     def backend(self) -> str:
