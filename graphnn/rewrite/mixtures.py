@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from graphnn.graph import Constant, Node, Shape
 from graphnn.ops.arithmetic import add, divide, multiply
-from graphnn.ops.arrange import broadcast_to, reshape, zeros
+from graphnn.ops.arrange import broadcast_to, reshape, transpose, transposed, zeros
 from graphnn.ops.exponential import exp, log
-from graphnn.ops.logic import maximum
+from graphnn.ops.logic import maximum, minimum
 from graphnn.ops.markers import differentiated_as
-from graphnn.ops.products import contract
+from graphnn.ops.products import Labels, contract
 from graphnn.ops.reductions import largest, summed, with_axes_kept
 from graphnn.ops.softmax import safe_shift
 from graphnn.rewrite.patterns import Lens
@@ -22,9 +22,13 @@ from graphnn.rewrite.patterns import Lens
 _MOST_FACTORS = 4
 _MOST_TERMS = 64
 _LARGEST_EXPONENT = 709
+_HEADROOM = 256
+"""A sum may be as large as e²⁵⁶, and its square, which second derivatives need, is still far from overflow."""
 
 
 class _Term(NamedTuple):
+    """weight · exp(exponent)."""
+
     weight: Node
     exponent: Node
 
@@ -33,16 +37,31 @@ class _Term(NamedTuple):
         return self.exponent + maximum(log(abs(self.weight)), -_LARGEST_EXPONENT)
 
 
+def _times(term: _Term, factor: _Term | Node) -> _Term:
+    if isinstance(factor, Node):
+        return _Term(term.weight * factor, term.exponent)
+    return _Term(term.weight * factor.weight, term.exponent + factor.exponent)
+
+
 def _term(node: Node, lens: Lens, depth: int = _MOST_FACTORS) -> _Term | None:
-    """An exponential, multiplied or divided by anything."""
+    """An exponential, transposed, or multiplied or divided by anything."""
     entered = len(lens.entered)
-    found = lens.open(node, exp, multiply, divide)
+    found = lens.open(node, exp, multiply, divide, transposed)
     if found is not None and found.op is exp:
         return _Term(Constant(1), found.predecessors[0])
     if found is not None and depth:
-        for inner, factor in [found.predecessors, found.predecessors[::-1]][: 1 + (found.op is multiply)]:
-            if term := _term(inner, lens, depth - 1):
-                return _Term(found.op(term.weight, factor), term.exponent)
+        a, b = found.predecessors[0], found.predecessors[-1]
+        first = _term(a, lens, depth - 1)
+        second = _term(b, lens, depth - 1) if found.op is multiply else None
+        if first and found.op is transposed:
+            moved = [transposed(broadcast_to(x, a.shape), **found.settings) if x.shape else x for x in first]
+            return _Term(*moved)
+        if first and found.op is divide:
+            return _Term(first.weight / b, first.exponent)
+        if first:
+            return _times(first, second or b)
+        if second:
+            return _times(second, a)
     del lens.entered[entered:]
     return None
 
@@ -75,19 +94,55 @@ def log_of_weighted_sum(terms: Node, axes: Shape, lens: Lens) -> Node | None:
     return None if term is None else _along_axes(term, axes)
 
 
-def log_of_weighted_dot(node: Node, lens: Lens) -> Node | None:
-    """log(w @ exp(x)) and log(exp(x) @ w), for a vector w."""
-    if (product := lens.open(node.predecessors[0], contract)) is None:
+def log_of_product(node: Node, lens: Lens) -> Node | None:
+    """log(exp(x) @ w), for any product of two arrays of which one or both are exponentials."""
+    product = lens.open(node.predecessors[0], contract)
+    if product is None or not all(operand.size for operand in product.predecessors):
         return None
+    factors = [_term(operand, lens) or operand for operand in product.predecessors]
     *labels, kept = product.settings["subscripts"]
-    for place, weights in enumerate(product.predecessors):
-        paired, own = labels[place], labels[1 - place]
-        weighs = len(paired) == 1 and paired[0] in own and kept == tuple(n for n in own if n != paired[0])
-        if weighs and (term := _term(product.predecessors[1 - place], lens)):
-            axis = own.index(paired[0]) - len(own)
-            aligned = reshape(weights, (weights.size, *[1] * (-1 - axis)))
-            return _along_axes(_Term(term.weight * aligned, term.exponent), (axis,))
-    return None
+    for place, factor in enumerate(factors):
+        own, paired = labels[place], labels[1 - place]
+        by_vector = len(paired) == 1 and paired[0] in own and kept == tuple(n for n in own if n != paired[0])
+        if by_vector and isinstance(factor, _Term):
+            return _weighted_by_vector(factor, factors[1 - place], own.index(paired[0]) - len(own))
+    return _with_shifted_operands(product, factors)
+
+
+def _weighted_by_vector(term: _Term, vector: _Term | Node, axis: int) -> Node | None:
+    """Each element is in one sum alone, so each sum has a shift of its own."""
+
+    def aligned(x: Node) -> Node:
+        return reshape(x, (x.size, *[1] * (-1 - axis)))
+
+    weights = aligned(vector) if isinstance(vector, Node) else _Term(*map(aligned, vector))
+    return _along_axes(_times(term, weights), (axis,))
+
+
+def _with_shifted_operands(product: Node, factors: list[_Term | Node]) -> Node | None:
+    """The sums that share an exponential share its shift, so that a matrix product stays one.
+
+    A sum may give the largest exponential no weight. So that the others do not underflow where they would
+    not as written, the shift takes off no more than it must.
+    """
+    terms = {place: factor for place, factor in enumerate(factors) if isinstance(factor, _Term)}
+    *labels, kept = product.settings["subscripts"]
+    operands, shifts = list(product.predecessors), []
+    for place, term in terms.items():
+        exponent = broadcast_to(term.exponent, operands[place].shape)
+        axes = tuple(axis for axis in range(-exponent.ndim, 0) if labels[place][axis] not in kept)
+        peak = largest(exponent, axes=axes)
+        shift = _shift(peak - minimum(maximum(peak, 0), _HEADROOM / len(terms)))
+        operands[place] = term.weight * exp(exponent - with_axes_kept(shift, exponent, axes))
+        shifts.append(_lined_up(shift, tuple(n for n in labels[place] if n in kept), kept))
+    return _shifted_back(contract.build(operands, product.settings), reduce(add, shifts)) if terms else None
+
+
+def _lined_up(x: Node, labels: Labels, wanted: Labels) -> Node:
+    """Arrange the labelled axes of x so that it broadcasts against an array with the wanted labels."""
+    sizes = dict(zip(labels, x.shape, strict=True))
+    ordered = transpose(x, [labels.index(label) for label in wanted if label in sizes])
+    return reshape(ordered, tuple(sizes.get(label, 1) for label in wanted))
 
 
 def log_of_weighted_terms(node: Node, lens: Lens) -> Node | None:

@@ -38,9 +38,8 @@ def _through_index(node: Node, lens: Lens) -> tuple[Node, Callable[[Node], Node]
     if picked is None:
         del lens.entered[entered:]
         return node, _same_node
-    return picked.predecessors[0], lambda other: index.build(
-        [other, *picked.predecessors[1:]], picked.settings
-    )
+    base, *arrays = picked.predecessors
+    return base, lambda other: index.build([other, *arrays], picked.settings)
 
 
 def _through_reshape(node: Node, op: Op, lens: Lens) -> Node | None:
@@ -147,10 +146,15 @@ def _share_of_sum(node: Node, lens: Lens) -> Node | None:
 
 
 def _share_of_terms(node: Node, lens: Lens) -> Node | None:
+    """exp(a) / (exp(a) + exp(b) + …)."""
     term = lens.open(node.predecessors[0], exp)
-    exponents = [] if term is None else _added_exponentials(node.predecessors[1], lens)
-    for place, exponent in enumerate(exponents if len(exponents) <= _MOST_SHARES else []):
-        if term is not None and lens.same(exponent, term.predecessors[0]):
+    if term is None:
+        return None
+    exponents = _added_exponentials(node.predecessors[1], lens)
+    if len(exponents) > _MOST_SHARES:
+        return None
+    for place, exponent in enumerate(exponents):
+        if lens.same(exponent, term.predecessors[0]):
             if len(exponents) == 2:
                 return logistic(exponent - exponents[1 - place])
             return softmax(stack(broadcast_arrays(*exponents)), axis=0)[place]
@@ -183,7 +187,7 @@ def rules() -> list[Rule]:
         *(Rule(subtract, inner, _gap_to_logsumexp) for inner in (add, reshaped)),
         Rule(log, add, _log_of_terms),
         Rule(log, add, mixtures.log_of_weighted_terms),
-        Rule(log, contract, mixtures.log_of_weighted_dot),
+        Rule(log, contract, mixtures.log_of_product),
         Rule(differentiated_as, stop_gradient, mixtures.actual_shift),
         Rule(divide, add, _share_of_terms),
     ]

@@ -34,8 +34,11 @@ log((exp(x[None]) / exp(x[None]).sum(1)[:, None])[0, 0])
 MIXTURES = """
 log((exp(x) * [0.2, 0.3, 0.5]).sum()); log((exp(x) * [2, 1, 3] / 7).mean()); log(exp(x) @ [2, 1, -0.5])
 log([2, 1, 3] @ exp(x[:, None] * [1, 1.001]))[1]; log(0.2 * exp(x[0]) + exp(x[1]) * x[2] ** 2 / 3)
-log(2 + 3 * exp(x[0]))
+log(2 + 3 * exp(x[0])); log((exp(-2 * x) * exp(x[::-1])).sum()); log(exp(x) @ exp(x[::-1]))
+log(exp(x) @ W)[1]; log(W.T @ (exp(x) / 3))[0]; log(exp(x[:, None] * [1, 1.001]).T @ W)[1, 0]
+log(exp(x) @ exp(x[::-1, None] * [1, -1.001]))[0]; log(exp(x[:, None] + W).T @ exp(W - 2 * x[::-1, None]))[0, 1]
 """
+W = np.array([[0.5, 2], [0, 1], [3, -0.25]])
 
 
 def forms(text):
@@ -96,6 +99,28 @@ def test_a_mixture_is_no_worse_than_as_written_for_zero_and_extreme_weights():
     assert_allclose(gn.grad(y, x)(w=[0, 1], x=[400, -400]), [0, 1])
     assert_allclose(gn.grad(y, w)(w=[0, 1], x=[801, 800]), [np.e, 1])
     assert "shift" not in str(gn.formula(gn.grad(y, x)))
+
+
+def test_a_column_of_weights_may_ignore_the_largest_exponential(backend):
+    x = gn.Input("x", 2)
+    y = np.log(np.exp(x) @ np.eye(2))
+    rows = np.array([[400, -400], [1e4, 9100], [-1e4, -10600], [0.5, 2]])
+    value, slopes = gn.compile([y, gn.jacobian(y, x)], backend)(x=rows)
+    assert_allclose(value, rows, rtol=1e-14)
+    assert_allclose(slopes, [np.eye(2)] * 4, rtol=1e-14)
+    assert "shift" not in str(gn.formula(gn.grad(y.sum(), x)))
+
+
+@pytest.mark.parametrize("subscripts", ["bij,bjk->kbi", "aij,cjk->ckia", "bij,bji->b", "bij,bji->jib"])
+def test_the_shifts_of_a_product_follow_its_axes(subscripts, backend):
+    a, b = np.random.default_rng(0).normal(size=(2, 3, 3, 3))
+    lifts = 1000 * np.arange(3.0)[:, None, None]
+    x, w = gn.Input("x", a.shape), gn.Input("w", b.shape)
+    y = np.log(np.einsum(subscripts, np.exp(x), np.exp(w)))
+    sums, ones = np.einsum(subscripts, np.exp(a), np.exp(b)), np.ones(a.shape)
+    lifted = np.einsum(subscripts, lifts * ones, ones) / np.einsum(subscripts, ones, ones)
+    found = gn.compile(y, backend)(x=a + lifts, w=b - 900)
+    assert_allclose(found, np.log(sums) + lifted - 900, rtol=1e-13)
 
 
 @pytest.mark.parametrize("form", forms(OF_A_NUMBER) + forms(OF_A_VECTOR) + forms(MIXTURES))
