@@ -9,7 +9,7 @@ from graphnn.ops import OPERATIONS
 from graphnn.ops.kinds import Composite
 from graphnn.show import text
 from graphnn.show.formula import brief, notebook_latex
-from graphnn.show.formula.textbook import by_the_book
+from graphnn.show.formula.rederive import with_textbook_derivatives
 from tests.ops.cases import CASES
 from tests.random_graphs import RandomProgram
 from tests.show.reading import latex_as_text, read
@@ -212,7 +212,7 @@ def test_every_array_function_prints_and_its_textbook_gradient_is_the_engines():
         result = case.function(*inputs)
         gradient = gn.grad(np.sum(np.sin(result)), inputs[0], unused="zero")
         assert all(gn.formula(node) and gn.latex(node) for node in (result, gradient)), case.text
-        plain, _ = by_the_book(gradient)
+        plain, _ = with_textbook_derivatives(gradient)
         if plain is not gradient:
             assert_allclose(plain(feed), gradient(feed), atol=1e-12, err_msg=case.text)
 

@@ -13,9 +13,8 @@ from graphnn.show.explain.elements import Place
 from graphnn.show.explain.glossary import MOST_ELEMENTS, MOST_NODES, Glossary
 from graphnn.show.explain.layout import Equation, Page
 from graphnn.show.formula.reader import Reader, stand_in
-from graphnn.show.formula.terms import Math
-from graphnn.show.formula.textbook import textbook_copies
-from graphnn.show.formula.writer import bracketed
+from graphnn.show.formula.rederive import textbook_copies
+from graphnn.show.formula.spelling import Math
 
 
 class ArrayDerivation:
@@ -58,7 +57,7 @@ class ArrayDerivation:
             self._seen.add(stop)
             self._mentioned.append(stop)
         y, place = Place(self._y), Place(stop)
-        return self._naming.adjoint_letter(y, place, 1) or bracketed(self._naming.derivative(y, [place]))
+        return self._naming.adjoint_letter(y, place, 1) or self._naming.derivative(y, [place]).bracketed()
 
     def page(self, feed: Mapping[Node, Any] | None) -> Page:
         shown = self._glossary.close()

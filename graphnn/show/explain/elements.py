@@ -21,7 +21,7 @@ from graphnn.ops.products import Contraction
 from graphnn.ops.reductions import sum_to
 from graphnn.runtime.function import Function
 from graphnn.show.formula.reader import stand_in
-from graphnn.show.formula.terms import parts_first
+from graphnn.show.walk import parts_first
 
 Flags: TypeAlias = Any
 """A boolean array with a node's shape."""

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from itertools import islice
 from typing import Any
 
 from graphnn.graph import Node
-from graphnn.show.explain.layout import EQUALS
 from graphnn.show.explain.naming import Naming
-from graphnn.show.formula import DEFINED_AS
 from graphnn.show.formula.reader import Reader
-from graphnn.show.formula.terms import Math
+from graphnn.show.formula.spelling import DEFINED_AS, EQUALS, Math
 from graphnn.show.formula.writer import Writer
 
 MOST_NODES = 400
@@ -31,7 +28,7 @@ class Glossary:
         self.naming, self.digits, self._most = naming, digits, most
         self.formula_digits = max(digits, 6)
         self.reader = Reader(naming, self.formula_digits)
-        self.writer = Writer(partial(naming.unused, "u"), self.formula_digits, most=8, longest=16)
+        self.writer = Writer(naming, self.formula_digits, most=8, longest=16)
         self._defined: list[tuple[Node | None, Math]] = []
         self._is_cut = False
 

@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from graphnn.show import text
-from graphnn.show.formula.terms import Math
+from graphnn.show.formula.spelling import EQUALS, NOTHING, Math
 
-NOTHING = Math("", "")
 _ONWARD = Math("│", r"\vert")
 """Leads past a layer that a column lacks."""
-EQUALS = Math(" = ", " = ")
 
 
 class Column(NamedTuple):

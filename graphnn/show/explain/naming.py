@@ -7,14 +7,12 @@ from collections.abc import Iterable, Sequence
 from graphnn.graph import Graph, Node
 from graphnn.show import text
 from graphnn.show.explain.elements import Place
-from graphnn.show.explain.layout import EQUALS
-from graphnn.show.formula.reader import Names
-from graphnn.show.formula.terms import Math
+from graphnn.show.formula.names import Names
+from graphnn.show.formula.spelling import EQUALS, Math
 from graphnn.show.neurons import Neuron, parameter_of
 
 _WORDS = {"A": "UpError", "A′": "UpError′", "B": "Maybe", "C": "SortOf"}
 _OPEN, _CLOSE, PARTIAL = Math("(", "("), Math(")", ")"), Math("∂", r"\partial ")
-SQUARED = Math("²", "{}^{2}")
 
 
 class Naming(Names):
@@ -53,7 +51,7 @@ class Naming(Names):
         over = (PARTIAL if len(bottom) == 1 else Math("∂²", r"\partial^{2} ")).then(self.place(top))
         under = PARTIAL.then(PARTIAL.join(map(self.place, bottom)))
         if len(bottom) == 2 and bottom[0] == bottom[1]:
-            under = PARTIAL.then(self.place(bottom[0]), SQUARED)
+            under = PARTIAL.then(self.place(bottom[0]).squared())
         return Math(f"{over.text}/{under.text}", rf"\dfrac{{{over.latex}}}{{{under.latex}}}")
 
     def adjoint_letter(self, y: Place, place: Place, order: int) -> Math | None:

@@ -22,8 +22,9 @@ from graphnn.ops.markers import probe
 from graphnn.runtime.function import Function
 from graphnn.show.explain.elements import Flags, Place, places_in, reached, scalar_formula
 from graphnn.show.formula.reader import Reader
-from graphnn.show.formula.terms import Math, Term, value_of
-from graphnn.show.formula.textbook import textbook_copies
+from graphnn.show.formula.rederive import textbook_copies
+from graphnn.show.formula.spelling import NOTHING
+from graphnn.show.formula.terms import Term, value_of
 from graphnn.show.neurons import Neuron
 
 _MOST_LINKS = 24
@@ -225,5 +226,5 @@ class Routes:
             return node in self._graph and (bool(node.name) or not isinstance(node, Constant))
 
         slope = link.written(1, varies)
-        reader = Reader(lambda node: Math("", "") if varies(node) else None, digits=4)
+        reader = Reader(lambda node: NOTHING if varies(node) else None, digits=4)
         return reader.term(Constant(0) if slope is None else slope, opened=False, most=100)

@@ -12,14 +12,12 @@ from graphnn.graph import Constant, Node
 from graphnn.show import text
 from graphnn.show.explain.derivation import Derivation, Factor, Step, Term, agrees
 from graphnn.show.explain.glossary import MOST_NODES, Glossary
-from graphnn.show.explain.layout import EQUALS, Block, Column, Equation, Page
-from graphnn.show.explain.naming import SQUARED
-from graphnn.show.formula import DEFINED_AS
+from graphnn.show.explain.layout import Block, Column, Equation, Page
 from graphnn.show.formula.algebra import power
 from graphnn.show.formula.reader import Reader
-from graphnn.show.formula.terms import Math, number
-from graphnn.show.formula.textbook import by_the_book
-from graphnn.show.formula.writer import MINUS, PLUS, TIMES, bracketed
+from graphnn.show.formula.rederive import with_textbook_derivatives
+from graphnn.show.formula.spelling import DEFINED_AS, EQUALS, MINUS, PLUS, TIMES, Math
+from graphnn.show.formula.terms import number
 
 _TWO = Math("2", "2")
 
@@ -50,14 +48,14 @@ class Wording:
         else:
             formula = self._mixed(factor)
         if factor.power == 2:
-            symbol, letter = bracketed(symbol).then(SQUARED), letter and letter.then(SQUARED)
+            symbol, letter = symbol.bracketed().squared(), letter and letter.squared()
         return Column(symbol, letter, formula)
 
     def _mixed(self, factor: Factor) -> Math | None:
         """A mixed derivative may span the whole graph, so it gets a formula only where that is short."""
         if factor.node is None or any(place.index for place in factor.bottom):
             return None
-        node, originals = by_the_book(factor.node, most=MOST_NODES)
+        node, originals = with_textbook_derivatives(factor.node, most=MOST_NODES)
         reader = Reader(lambda copy: self._naming(originals.get(copy, copy)), self._glossary.formula_digits)
         term = reader.term(node, most=MOST_NODES)
         return self._writer.write(term) if term.size <= 30 else None

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Mapping
-from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 from graphnn.graph import Input, Node, Op, Parameter, upstream
 from graphnn.graph.compose import name_of
 from graphnn.show import text
-from graphnn.show.formula.reader import Names, Reader
+from graphnn.show.formula.names import Names
+from graphnn.show.formula.reader import Reader
+from graphnn.show.formula.rederive import with_textbook_derivatives
 from graphnn.show.formula.scalars import function_name
-from graphnn.show.formula.terms import Math
-from graphnn.show.formula.textbook import by_the_book
-from graphnn.show.formula.writer import Writer, bracketed
+from graphnn.show.formula.spelling import DEFINED_AS, EQUALS, Math
+from graphnn.show.formula.writer import Writer
 
 __all__ = ["brief", "formula", "latex", "notebook_latex"]
 
-DEFINED_AS = Math(" ≜ ", r" \triangleq ")
 _COMPOSED = Math(" ∘ ", r" \circ ")
 
 
@@ -72,7 +71,7 @@ def notebook_latex(node: Node) -> str:
     if node.name and node.predecessors:
         main = Math.name(node.name).then(DEFINED_AS, main)
     elif isinstance(node, Parameter):
-        main = main.then(Math(" = ", " = "), Math.numbers(node.value, digits=6, most=12))
+        main = main.then(EQUALS, Math.numbers(node.value, digits=6, most=12))
     elif isinstance(node, Input) and node.shape:
         sizes = r" \times ".join(map(str, node.shape))
         main = main.then(Math("", rf" \in \mathbb{{{'Z' if node.dtype is int else 'R'}}}^{{{sizes}}}"))
@@ -94,17 +93,17 @@ def brief(node: Node, labels: Mapping[Node, str] | None = None, length: int = 60
     ('#1·x', 'exp(…)·x')
     """
     names, given = Names(), labels or {}
-    node, originals = by_the_book(node, most=200)
+    node, originals = with_textbook_derivatives(node, most=200)
 
     def label(copy: Node) -> Math | None:
         original = originals.get(copy, copy)
         return Math.words(given[original]) if original in given else names(original)
 
     reader = Reader(label, digits=4)
-    writer = Writer(partial(names.unused, "u"), digits=4, most=None)
+    writer = Writer(names, digits=4, most=None)
     line = f"{text.printable(node.op.symbol)}(…)"
     most = min(2 * length, 200)
-    while most:
+    while most:  # read fewer and fewer nodes, until the formula fits
         term = reader.whole_formula(node, most)
         if term.size <= min(2 * length, 120):
             line = writer.inline(term).text
@@ -114,20 +113,16 @@ def brief(node: Node, labels: Mapping[Node, str] | None = None, length: int = 60
     return line if len(line) <= length else line[: max(length - 1, 0)] + "…"[:length]
 
 
-def _check_options(digits: int, limit: int | None) -> None:
-    if operator.index(digits) < 1 or (limit is not None and operator.index(limit) < 1):
-        raise ValueError(f"digits and limit are at least 1, but got digits={digits!r} and limit={limit!r}.")
-
-
 def _lines(thing: Any, define: bool, digits: int, limit: int | None) -> list[Math]:
     """The formula, and then its definitions."""
-    _check_options(digits, limit)
+    if operator.index(digits) < 1 or (limit is not None and operator.index(limit) < 1):
+        raise ValueError(f"digits and limit are at least 1, but got digits={digits!r} and limit={limit!r}.")
     if not isinstance(thing, Node):
         return [_composed(thing)]
-    root, _ = by_the_book(thing)
+    root, _ = with_textbook_derivatives(thing)
     names = Names(upstream([root]))
     reader = Reader(names, digits)
-    writer = Writer(partial(names.unused, "u"), digits, limit)
+    writer = Writer(names, digits, limit)
     main = writer.write(reader.whole_formula(root))
 
     def named_nodes() -> Iterator[tuple[Math, Math]]:
@@ -153,6 +148,7 @@ def _aligned(lines: list[Math]) -> str:
 
 
 def _composed(thing: Any) -> Math:
+    """An operation's name, or the functions of a composition joined by ∘."""
     if isinstance(thing, Op):
         return function_name(thing.symbol)
     if not getattr(thing, "functions", None):
@@ -170,5 +166,5 @@ def _function(function: Any) -> Math:
         names = Names()
         term = Reader(names, digits=6).term(function, most=40)
         if term.size <= 40:
-            return bracketed(Writer(partial(names.unused, "u"), 6, None).inline(term))
+            return Writer(names, digits=6, most=None).inline(term).bracketed()
     return function_name(name_of(function))

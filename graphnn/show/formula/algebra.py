@@ -13,10 +13,10 @@ import numpy as np
 
 from graphnn.graph import Shape
 from graphnn.show import text
+from graphnn.show.formula.spelling import Math
 from graphnn.show.formula.terms import (
     Kind,
     Level,
-    Math,
     Term,
     form,
     make,
@@ -63,24 +63,29 @@ def product(factors: Sequence[Term], divisors: Sequence[Term] = (), tidy: bool =
             flips, term = unsigned(term)
             minus ^= flips
             if term.kind is Kind.PRODUCT and len(term.parts) <= _MOST_MERGED and (tidy or same is over):
-                same += term.parts[: term.data]
-                opposite += term.parts[term.data :]
+                same += term.over
+                opposite += term.under
             else:
                 same.append(term)
     if tidy and ZERO in over:
         return ZERO
-    return signed(minus, _fraction(*_collected(over, under)) if tidy else _fraction(over, under))
+    if tidy:
+        over, under = _collected(over, under)
+    return signed(minus, _fraction(over, under))
 
 
-def _fraction(over: list[Term], under: list[Term]) -> Term:
-    over, under = (
-        sorted((term for term in side if term is not ONE), key=lambda term: term.kind is not Kind.NUMBER)
-        for side in (over, under)
-    )
+def _fraction(factors: Sequence[Term], divisors: Sequence[Term]) -> Term:
+    over, under = _numbers_first(factors), _numbers_first(divisors)
     if len(over) <= 1 and not under:
         return over[0] if over else ONE
     level = Level.QUOTIENT if under else Level.PRODUCT
-    return make(Kind.PRODUCT, over + under, len(over), joint_shape(over + under), level)
+    return make(Kind.PRODUCT, over + under, joint_shape(over + under), level, over_count=len(over))
+
+
+def _numbers_first(factors: Sequence[Term]) -> list[Term]:
+    return sorted(
+        (term for term in factors if term is not ONE), key=lambda term: term.kind is not Kind.NUMBER
+    )
 
 
 def _collected(over: list[Term], under: list[Term]) -> tuple[list[Term], list[Term]]:
@@ -92,7 +97,9 @@ def _collected(over: list[Term], under: list[Term]) -> tuple[list[Term], list[Te
                 base, exponent = _as_power(term)
                 exponents[base] = exponents.get(base, 0) + direction * exponent
     bases = sorted(exponents, key=lambda base: bool(base.shape))
-    top, bottom = _lowest_terms(*([t.data for t in side if t.kind is Kind.NUMBER] for side in (over, under)))
+    top, bottom = _lowest_terms(
+        *([t.magnitude for t in side if t.kind is Kind.NUMBER] for side in (over, under))
+    )
     return (
         [*map(number, top), *(power(b, number(exponents[b])) for b in bases if exponents[b] > 0)],
         [*map(number, bottom), *(power(b, number(-exponents[b])) for b in bases if exponents[b] < 0)],
@@ -100,7 +107,8 @@ def _collected(over: list[Term], under: list[Term]) -> tuple[list[Term], list[Te
 
 
 def _as_power(term: Term) -> tuple[Term, float]:
-    if term.kind is Kind.FORM and term.data.latex == _POWER.latex:
+    """The term as a base and a number to which it is raised."""
+    if term.kind is Kind.FORM and term.math.latex == _POWER.latex:
         exponent = value_of(term.parts[1])
         if exponent is not None and math.isfinite(exponent) and term.parts[0].kind is not Kind.NEGATED:
             return term.parts[0], exponent
@@ -108,6 +116,7 @@ def _as_power(term: Term) -> tuple[Term, float]:
 
 
 def _lowest_terms(over: list[float], under: list[float]) -> tuple[list[float], list[float]]:
+    """The numbers over and under a line as one fraction, unless their product overflows or is zero."""
     top, bottom = math.prod(over, start=1.0), math.prod(under, start=1.0)
     if not (0 < bottom < math.inf and 0 < top / bottom < math.inf):
         return over, under
@@ -119,26 +128,29 @@ def _lowest_terms(over: list[float], under: list[float]) -> tuple[list[float], l
 
 def added(terms: Sequence[Term], tidy: bool = False) -> Term:
     if tidy:
-        terms = _like_terms_together([part for t in terms for part in (t.parts if _is_small_sum(t) else [t])])
+        terms = _like_terms_together([addend for term in terms for addend in _addends(term)])
     kept = [term for term in terms if term is not ZERO]
     if tidy and kept and kept[0].kind is Kind.NEGATED:  # a − b reads better than −b + a
         kept.sort(key=lambda term: term.kind is Kind.NEGATED)
     if len(kept) <= 1:
         return kept[0] if kept else ZERO
-    return make(Kind.SUM, kept, None, joint_shape(kept), Level.SUM)
+    return make(Kind.SUM, kept, joint_shape(kept), Level.SUM)
 
 
-def _is_small_sum(term: Term) -> bool:
-    return term.kind is Kind.SUM and len(term.parts) <= _MOST_MERGED
+def _addends(term: Term) -> Sequence[Term]:
+    return term.parts if term.kind is Kind.SUM and len(term.parts) <= _MOST_MERGED else [term]
 
 
 def _like_terms_together(terms: list[Term]) -> list[Term]:
+    """2·x + y + x becomes 3·x + y."""
     alike: dict[Hashable, list[tuple[Term, float, Term]]] = {}
     for term in terms:
-        count, rest = _counted(product([term], tidy=True) if term.core.kind is Kind.PRODUCT else term)
+        count, rest = _split_coefficient(
+            product([term], tidy=True) if term.core.kind is Kind.PRODUCT else term
+        )
         key: Hashable = rest
         if rest.kind is Kind.PRODUCT:  # x·y is like y·x
-            key = tuple(sorted((id(part), place < rest.data) for place, part in enumerate(rest.parts)))
+            key = tuple(sorted((id(part), place < rest.over_count) for place, part in enumerate(rest.parts)))
         alike.setdefault(key, []).append((term, count, rest))
     return [
         first if not others else product([number(count + sum(n for _, n, _ in others)), rest], tidy=True)
@@ -146,15 +158,15 @@ def _like_terms_together(terms: list[Term]) -> list[Term]:
     ]
 
 
-def _counted(term: Term) -> tuple[float, Term]:
+def _split_coefficient(term: Term) -> tuple[float, Term]:
     """The term as a number times the rest."""
     minus, rest = unsigned(term)
     count = 1.0
     if rest.kind is Kind.NUMBER:
-        count, rest = rest.data, ONE
-    elif rest.kind is Kind.PRODUCT and rest.data and rest.parts[0].kind is Kind.NUMBER:
-        count = rest.parts[0].data
-        rest = _fraction(list(rest.parts[1 : rest.data]), list(rest.parts[rest.data :]))
+        count, rest = rest.magnitude, ONE
+    elif rest.kind is Kind.PRODUCT and rest.over and rest.over[0].kind is Kind.NUMBER:
+        count = rest.over[0].magnitude
+        rest = _fraction(rest.over[1:], rest.under)
     return -count if minus else count, rest
 
 

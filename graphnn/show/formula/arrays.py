@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import string
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,10 @@ from graphnn.show import text
 from graphnn.show.formula import textbook
 from graphnn.show.formula.algebra import ONE, ZERO, added, product
 from graphnn.show.formula.scalars import IDENTITY, Notation, by_symbol, call
+from graphnn.show.formula.spelling import Math
 from graphnn.show.formula.terms import (
     Kind,
     Level,
-    Math,
     Term,
     atom,
     form,
@@ -28,6 +27,7 @@ from graphnn.show.formula.terms import (
     signed,
     symbol,
     unsigned,
+    words,
 )
 
 _TRANSPOSE = Math("‹0:ATOM›ᵀ", r"‹0:ATOM›^{\top}")
@@ -48,19 +48,20 @@ def whole(term: Term, shape: Shape) -> Term:
         return term
     if math.prod(term.shape) == math.prod(shape):
         return _reshaped(term, shape)
-    sizes = "ₓ".join(map(text.subscript, shape)), r" \times ".join(map(str, shape))
-    digit = "0" if term is ZERO else "1"
-    filled = atom(Math({"0": "𝟎", "1": "𝟏"}[digit] + sizes[0], rf"\mathbf{{{digit}}}_{{{sizes[1]}}}"), shape)
-    return filled if term is ZERO else product([term, filled])
+    in_text, in_latex = "ₓ".join(map(text.subscript, shape)), r" \times ".join(map(str, shape))
+    if term is ZERO:
+        return atom(Math(f"𝟎{in_text}", rf"\mathbf{{0}}_{{{in_latex}}}"), shape)
+    return product([term, atom(Math(f"𝟏{in_text}", rf"\mathbf{{1}}_{{{in_latex}}}"), shape)])
 
 
-def wholes(node: Node, operands: Sequence[Term]) -> list[Term]:
+def _whole_operands(node: Node, operands: Sequence[Term]) -> list[Term]:
+    """The operands' terms, each with all the axes of its node."""
     return [whole(term, operand.shape) for term, operand in zip(operands, node.predecessors, strict=True)]
 
 
-def indexed(base: Term, entries: Sequence[Term | str], shape: Shape) -> Term:
+def _indexed(base: Term, entries: Sequence[Term | str], shape: Shape) -> Term:
     minus, base = unsigned(base)
-    parts = [atom(Math.words(entry)) if isinstance(entry, str) else entry for entry in entries]
+    parts = [words(entry) if isinstance(entry, str) else entry for entry in entries]
     term = form(_INDEX, [base, *parts], shape)
     if not base.parts and all(isinstance(entry, str) for entry in entries):
         term.size = 1  # W[0, 1] reads as one name
@@ -68,11 +69,12 @@ def indexed(base: Term, entries: Sequence[Term | str], shape: Shape) -> Term:
 
 
 def _reshaped(term: Term, shape: Shape) -> Term:
+    """x[:, None] or x[0] where only axes of length 1 come and go, and otherwise reshape(x, shape)."""
     if term.kind is Kind.NEGATED:
         return negated(_reshaped(term.parts[0], shape))
-    if term.data is _INDEX and math.prod(term.parts[0].shape) == math.prod(shape):
+    if term.math is _INDEX and math.prod(term.parts[0].shape) == math.prod(shape):
         base, *key = term.parts
-        if all(entry.kind is Kind.ATOM and entry.data[0].text in (":", "None", "0") for entry in key):
+        if all(entry.kind is Kind.ATOM and entry.math.text in (":", "None", "0") for entry in key):
             term = base  # it was only reshaped before
     if term.shape == shape:
         return term
@@ -87,17 +89,11 @@ def _reshaped(term: Term, shape: Shape) -> Term:
         elif size == 1:
             entries.append("None")
         else:
-            return call("reshape", [term, atom(Math.words(str(shape)))], shape)
-    return (
-        indexed(term, entries + ["0"] * len(old), shape)
-        if term.shape
-        else form(_nested(shape), [term], shape)
-    )
-
-
-def _nested(shape: Shape) -> Math:
-    template = "[" * len(shape) + "‹0›" + "]" * len(shape)
-    return Math(template, template)
+            return call("reshape", [term, words(str(shape))], shape)
+    if term.shape:
+        return _indexed(term, entries + ["0"] * len(old), shape)
+    nested = "[" * len(shape) + "‹0›" + "]" * len(shape)
+    return form(Math(nested, nested), [term], shape)
 
 
 def _reshape(node: Node, x: Term) -> Term:
@@ -109,9 +105,9 @@ def _reshape(node: Node, x: Term) -> Term:
     return _reshaped(whole(x, before), node.shape)
 
 
-def transpose(matrix: Term) -> Term:
+def _transposed(matrix: Term) -> Term:
     minus, matrix = unsigned(matrix)
-    if matrix.data is _TRANSPOSE:
+    if matrix.math is _TRANSPOSE:
         return signed(minus, matrix.parts[0])
     return signed(minus, form(_TRANSPOSE, [matrix], matrix.shape[::-1], Level.POWER))
 
@@ -119,9 +115,9 @@ def transpose(matrix: Term) -> Term:
 def _transpose(node: Node, x: Term) -> Term:
     if not x.shape:
         return x
-    [x] = wholes(node, [x])
+    [x] = _whole_operands(node, [x])
     axes = (*range(node.ndim - len(node.settings["axes"])), *(a % node.ndim for a in node.settings["axes"]))
-    return transpose(x) if axes == (1, 0) else call("transpose", [x], node.shape, axes=axes)
+    return _transposed(x) if axes == (1, 0) else call("transpose", [x], node.shape, axes=axes)
 
 
 def _axes(node: Node) -> dict[str, Any]:
@@ -135,7 +131,7 @@ def _summed(x: Term, shape: Shape, axis: Any = None) -> Term:
     minus, x = unsigned(x)
     if axis is None:
         return signed(minus, form(_SUM, [x], shape, Level.POWER))
-    return signed(minus, form(_SUM_ALONG, [x, atom(Math.words(str(axis)))], shape, Level.POWER))
+    return signed(minus, form(_SUM_ALONG, [x, words(str(axis))], shape, Level.POWER))
 
 
 def _sum(node: Node, x: Term) -> Term:
@@ -146,13 +142,13 @@ def _sum(node: Node, x: Term) -> Term:
 
 
 def _length(node: Node, x: Term) -> Term:
-    return any_operation(node, x) if _axes(node) else form(_LENGTH, wholes(node, [x]), ())
+    return any_operation(node, x) if _axes(node) else form(_LENGTH, _whole_operands(node, [x]), ())
 
 
 def _contraction(node: Node, *operands: Term) -> Term:
     if ZERO in operands:
         return ZERO
-    (a_minus, a), (b_minus, b) = map(unsigned, wholes(node, operands))
+    (a_minus, a), (b_minus, b) = map(unsigned, _whole_operands(node, operands))
     left, right, result = node.settings["subscripts"]
     if (not left and right == result) or (not right and left == result) or left == right == result:
         return product(operands, tidy=True)
@@ -162,17 +158,18 @@ def _contraction(node: Node, *operands: Term) -> Term:
 
 
 def _matrix_product(a: Term, b: Term, left: Shape, right: Shape, result: Shape, shape: Shape) -> Term:
+    """A·B with the transposes that it needs, or else einsum. `left`, `right` and `result` label the axes."""
     inner = set(left) & set(right)
     outer = len(left) == len(right) == 1 and not inner
     if not outer and (len(inner) != 1 or inner & set(result) or max(len(left), len(right)) > 2):
         letters = dict(zip(dict.fromkeys(left + right), "ijklmn" + string.ascii_uppercase * 2, strict=False))
         first, second, last = ("".join(map(letters.__getitem__, labels)) for labels in (left, right, result))
-        return call("einsum", [atom(Math.words(f"{first},{second}→{last}")), a, b], shape)
+        return call("einsum", [words(f"{first},{second}→{last}"), a, b], shape)
     if result and result[0] not in left:
         a, b, left, right = b, a, right, left
-    parts = [transpose(a) if left[0] in inner else a, b if right[0] in inner else transpose(b)]
-    if (IDENTITY, None) in (a.data, b.data):
-        return parts[1] if a.data == (IDENTITY, None) else parts[0]
+    parts = [_transposed(a) if left[0] in inner else a, b if right[0] in inner else _transposed(b)]
+    if IDENTITY in (a.math, b.math):
+        return parts[1] if a.math is IDENTITY else parts[0]
     return form(_MATRIX_PRODUCT, parts, shape, Level.MATRIX)
 
 
@@ -184,19 +181,20 @@ def _slice(start: int | None, stop: int | None, step: int | None) -> str:
 def _index(node: Node, *operands: Term) -> Term:
     if not operands[0].shape:
         return operands[0]
-    base, *arrays = wholes(node, operands)
+    base, *arrays = _whole_operands(node, operands)
     entries: list[Term | str] = []
     for entry in node.settings["key"]:
         if entry == "array":
             entries.append(arrays.pop(0))
+        elif isinstance(entry, tuple):
+            entries.append(_slice(*entry))
         else:
-            entries.append(
-                _slice(*entry) if isinstance(entry, tuple) else str(entry).replace("-", text.MINUS)
-            )
-    return indexed(base, entries or ["()"], node.shape)
+            entries.append(str(entry).replace("-", text.MINUS))
+    return _indexed(base, entries or ["()"], node.shape)
 
 
 def _spans(spans: arrange.Spans, shape: Shape) -> list[str]:
+    """The entries of the index that takes these spans."""
     entries = ["..."] * (len(shape) > len(spans))
     for (start, count, step), size in zip(spans, arrange.trailing(shape, len(spans)), strict=True):
         stop = start + count * step
@@ -206,11 +204,12 @@ def _spans(spans: arrange.Spans, shape: Shape) -> list[str]:
 
 def _sliced(node: Node, x: Term) -> Term:
     before = node.predecessors[0].shape
-    return indexed(whole(x, before), _spans(node.settings["spans"], before), node.shape) if x.shape else x
+    return _indexed(whole(x, before), _spans(node.settings["spans"], before), node.shape) if x.shape else x
 
 
 def _overlaid(node: Node, *parts: Term) -> Term:
-    return added(list(map(partial(_placed, node), parts, node.settings["spans"])), tidy=True)
+    placed = [_placed(node, x, spans) for x, spans in zip(parts, node.settings["spans"], strict=True)]
+    return added(placed, tidy=True)
 
 
 def _placed(node: Node, x: Term, spans: arrange.Spans) -> Term:
@@ -224,8 +223,8 @@ def _placed(node: Node, x: Term, spans: arrange.Spans) -> Term:
 
 
 def _gather(node: Node, x: Term, indices: Term) -> Term:
-    x, indices = wholes(node, [x, indices])
-    return indexed(x, [indices], node.shape) if node.ndim == 1 else call("gather", [x, indices], node.shape)
+    x, indices = _whole_operands(node, [x, indices])
+    return _indexed(x, [indices], node.shape) if node.ndim == 1 else call("gather", [x, indices], node.shape)
 
 
 def _scatter(node: Node, x: Term, indices: Term) -> Term:
@@ -237,26 +236,28 @@ def _scatter(node: Node, x: Term, indices: Term) -> Term:
 
 def _stack(node: Node, *parts: Term) -> Term:
     if node.settings["axis"]:
-        return call("stack", wholes(node, parts), node.shape, axis=node.settings["axis"])
-    return form(_LIST, wholes(node, parts), node.shape)
+        return call("stack", _whole_operands(node, parts), node.shape, axis=node.settings["axis"])
+    return form(_LIST, _whole_operands(node, parts), node.shape)
 
 
 def _concatenate(node: Node, *parts: Term) -> Term:
     along = {"axis": node.settings["axis"] % node.ndim} if node.ndim > 1 else {}
-    return call("concatenate", wholes(node, parts), node.shape, **along)
+    return call("concatenate", _whole_operands(node, parts), node.shape, **along)
 
 
 def _sum_of_rows(node: Node, x: Term) -> Term:
+    """Σ_rows(x); or mean_rows(x) where x is divided by the number of rows."""
     if node.op is rows.row_sum and not node.predecessors[0].per_row:
         return product([atom(_ROW_COUNT, identity=node.predecessors[1].serial), x], tidy=True)
     minus, x = unsigned(x)
     count = atom(_ROW_COUNT, identity=rows.RowSum.over(node).serial)
-    if x.kind is Kind.PRODUCT and count in x.parts[x.data :]:
+    if x.kind is Kind.PRODUCT and count in x.under:
         return signed(minus, form(_MEAN_OF_ROWS, [product([x, count], tidy=True)], x.shape, Level.POWER))
     return signed(minus, form(_SUM_OF_ROWS, [x], x.shape, Level.POWER))
 
 
 def array_constant(node: Node, digits: int) -> Term:
+    """One number if all elements are equal, and otherwise the elements or a summary of them."""
     values = node._value
     if values.size and (values == values.flat[0]).all():
         return number(values.flat[0])
@@ -272,7 +273,7 @@ def any_operation(node: Node, *operands: Term) -> Term:
     if node.predecessors and _are_axes(settings.get("axes"), node.predecessors[0].ndim):
         del settings["axes"]
         settings |= _axes(node)
-    return by_symbol(node, wholes(node, operands), node.shape, **settings)
+    return by_symbol(node, _whole_operands(node, operands), node.shape, **settings)
 
 
 def _are_axes(setting: Any, rank: int) -> bool:
@@ -297,11 +298,11 @@ NOTATIONS: dict[Op, Notation] = {
     products.contract: _contraction,
     products.chain_contract: _contraction,
     reductions.summed: _sum,
-    reductions.largest: lambda node, x: call("max", wholes(node, [x]), node.shape, **_axes(node)),
-    textbook.onehot: lambda node, labels: call("onehot", wholes(node, [labels]), node.shape),
+    reductions.largest: lambda node, x: call("max", _whole_operands(node, [x]), node.shape, **_axes(node)),
+    textbook.onehot: lambda node, labels: call("onehot", _whole_operands(node, [labels]), node.shape),
     norms.LENGTH: _length,
     textbook.length: _length,
-    linalg.solved: lambda node, *operands: call("solve", wholes(node, operands), node.shape),
+    linalg.solved: lambda node, *operands: call("solve", _whole_operands(node, operands), node.shape),
     rows.total: _sum_of_rows,
     rows.row_sum: _sum_of_rows,
     rows.average: lambda node, x: form(_MEAN_OF_ROWS, [x], x.shape, Level.POWER),

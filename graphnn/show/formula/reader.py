@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from graphnn.graph import Constant, Node
 from graphnn.ops import logic, markers, neurons, piecewise, products, rows, tensors
 from graphnn.ops.kinds import Elementwise
-from graphnn.show import text
 from graphnn.show.formula import arrays, scalars
 from graphnn.show.formula.algebra import joint_shape
+from graphnn.show.formula.spelling import ELLIPSIS, Math
 from graphnn.show.formula.terms import (
-    ELLIPSIS,
     Level,
-    Math,
     Term,
     cores_and_uses,
     number,
-    parts_first,
     shared,
     symbol,
 )
+from graphnn.show.walk import parts_first
 
 _NOTATIONS = scalars.NOTATIONS | arrays.NOTATIONS
 _WRITTEN_OUT = (
@@ -35,42 +32,6 @@ _WRITTEN_OUT = (
     tensors.OUTER,
 )
 """The composites that are better known by their definitions than by their names."""
-
-_READS_AS_ARITHMETIC = re.compile(r"^[\d.]|[-−+*/^·⊙=<>|, ](?![^\[({]*[\])}])")
-
-
-class Names:
-    """Gives each node its written name. Two nodes never get the same one."""
-
-    def __init__(self, graph: Iterable[Node] = ()) -> None:
-        self._reserved = {text.name(node.name) for node in graph if node.name}
-        self.of: dict[Node, Math] = {}
-        self.in_order: list[Node] = []
-        self._holders: Counter[str] = Counter()
-        self._last_subscript: Counter[str] = Counter()
-
-    def __call__(self, node: Node) -> Math | None:
-        if node not in self.of and node.name:
-            plain = not _READS_AS_ARITHMETIC.search(node.name[:200])
-            self.give(node, Math.name(node.name) if plain else Math.words(f'"{node.name}"'))
-        return self.of.get(node)
-
-    def give(self, node: Node, name: Math) -> None:
-        self.in_order.append(node)
-        self._holders[name.text] += 1
-        count = self._holders[name.text]
-        self.of[node] = name if count == 1 else name.then(Math.words(f"⟨{count}⟩"))
-
-    def is_taken(self, name: Math) -> bool:
-        return name.text in self._holders or name.text in self._reserved
-
-    def unused(self, letter: str) -> Math:
-        """The letter with the next subscript that no node has."""
-        while True:
-            self._last_subscript[letter] += 1
-            name = Math.name(f"{letter}{self._last_subscript[letter]}")
-            if not self.is_taken(name):
-                return name
 
 
 class Reader:
@@ -125,6 +86,7 @@ class Reader:
     def _terms(
         self, order: list[Node], parts: dict[Node, Sequence[Node]], repeated: set[Node], start: Node | None
     ) -> dict[Node, Term]:
+        """Each node's term, from those of its parts. The repeated ones stay in one piece."""
         terms: dict[Node, Term] = {}
         for node in order:
             if not parts.get(node):
@@ -147,6 +109,7 @@ class Reader:
         return stand_in(node) if composite is None or composite is start else composite
 
     def _leaf(self, node: Node) -> Term:
+        """A node that is not written out: a name, a constant, or "…" for one that was not read."""
         name = self._name_of(node)
         if name is None and isinstance(node, Constant):
             return arrays.array_constant(node, self._digits) if node.shape else number(node.value)
@@ -203,5 +166,6 @@ def _asks_for_selection(condition: Node) -> bool:
 
 
 def _with_all_elements(term: Term, node: Node) -> Term:
+    """A whole formula shows its shape, but for leading axes of length 1."""
     only_lacks_ones = node.shape == (1,) * (node.ndim - len(term.shape)) + term.shape
     return term if only_lacks_ones else arrays.whole(term, node.shape)

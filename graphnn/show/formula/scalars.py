@@ -14,7 +14,8 @@ from graphnn.ops import arithmetic, exponential, logic, trigonometric
 from graphnn.show import text
 from graphnn.show.formula import textbook
 from graphnn.show.formula.algebra import ONE, ZERO, added, difference, joint_shape, power, product
-from graphnn.show.formula.terms import Kind, Level, Math, Term, atom, form, negated, number, value_of
+from graphnn.show.formula.spelling import Math
+from graphnn.show.formula.terms import Kind, Level, Term, atom, form, negated, number, value_of, words
 
 Notation: TypeAlias = Callable[..., Term]
 """Takes a node and then the terms of its operands."""
@@ -46,7 +47,8 @@ def function_name(typed: str) -> Math:
 
 
 def call(name: str, arguments: Sequence[Term], shape: Shape, /, **settings: Any) -> Term:
-    shown = [atom(Math.words(f"{key}={_setting(value)}")) for key, value in settings.items()]
+    """name(arguments, key=setting)."""
+    shown = [words(f"{key}={_setting(value)}") for key, value in settings.items()]
     return form(_CALL, [atom(function_name(name)), *arguments, *shown], shape)
 
 
@@ -62,7 +64,7 @@ def by_symbol(node: Node, operands: Sequence[Term], shape: Shape, /, **settings:
     sign = node.op.symbol
     if settings or len(operands) not in (1, 2) or len(sign) > 2 or any(map(str.isalnum, sign)):
         return call(sign, operands, shape, **settings)
-    parts = [atom(Math.words(sign)), *operands]
+    parts = [words(sign), *operands]
     if len(operands) == 1:
         return form(_PREFIX, parts, shape, Level.POWER)
     if node.op.dtype is not bool:
@@ -74,20 +76,21 @@ def by_symbol(node: Node, operands: Sequence[Term], shape: Shape, /, **settings:
 
 def as_number(term: Term) -> Term:
     """A condition in arithmetic is 1 or 0, which square brackets say."""
-    is_condition = term.core.data in (_RELATION, _CONNECTIVE) and term.kind is not Kind.NEGATED
+    is_condition = term.core.math in (_RELATION, _CONNECTIVE) and term.kind is not Kind.NEGATED
     return form(_TRUTH, [term], term.shape) if is_condition else term
 
 
 def as_condition(term: Term) -> Term:
-    return term.core.parts[0] if term.core.data is _TRUTH and term.kind is not Kind.NEGATED else term
+    """Undoes `as_number`."""
+    return term.core.parts[0] if term.core.math is _TRUTH and term.kind is not Kind.NEGATED else term
 
 
 def _opposite(condition: Term) -> Term:
-    if condition.core.data is _RELATION and condition.kind is not Kind.NEGATED:
+    if condition.core.math is _RELATION and condition.kind is not Kind.NEGATED:
         sign, *sides = condition.core.parts
-        flipped = atom(Math.words(_OPPOSITES[sign.data[0].text]))
+        flipped = words(_OPPOSITES[sign.math.text])
         return form(_RELATION, [flipped, *sides], condition.shape, Level.RELATION)
-    return form(_PREFIX, [atom(Math.words("¬")), condition], condition.shape, Level.POWER)
+    return form(_PREFIX, [words("¬"), condition], condition.shape, Level.POWER)
 
 
 def _cases_template(count: int) -> Math:
@@ -102,6 +105,7 @@ _CASES = [_cases_template(count) for count in range(_MOST_CASES + 1)]
 
 
 def _where(node: Node, condition: Term, then: Term, otherwise: Term) -> Term:
+    """Cases; or a plainer form for a fixed mask, an identity matrix or a bare condition."""
     condition = as_condition(condition)
     if then is otherwise or value_of(condition) is not None:
         return otherwise if condition is ZERO else then
@@ -112,7 +116,7 @@ def _where(node: Node, condition: Term, then: Term, otherwise: Term) -> Term:
         return atom(IDENTITY, mask.shape)
     if mask.dtype is bool and {then, otherwise} == {ONE, ZERO}:
         return as_number(condition if then is ONE else _opposite(condition))
-    rest = otherwise.parts if otherwise.data in _CASES[:-1] else [otherwise]
+    rest = otherwise.parts if otherwise.math in _CASES[:-1] else [otherwise]
     parts = [condition, then, *rest]
     return form(_CASES[len(parts) // 2], parts, joint_shape(parts))
 

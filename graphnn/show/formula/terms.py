@@ -7,69 +7,66 @@ it stands for, since broadcasting is left unwritten.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
-from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 from graphnn.graph import Shape
-from graphnn.show import text
+from graphnn.show.formula.spelling import NOTHING, Math
+from graphnn.show.walk import parts_first
 
 Level = IntEnum("Level", "ANY LOGIC NOT RELATION SUM QUOTIENT PRODUCT MATRIX POWER ATOM")
 """How tightly a term binds. It gets brackets where its place asks for a higher level."""
 
 
-class Math(NamedTuple):
-    """One piece of mathematics in both spellings."""
-
-    text: str
-    latex: str
-
-    @classmethod
-    def name(cls, typed: str) -> Math:
-        return cls(text.name(typed), text.latex_name(typed))
-
-    @classmethod
-    def words(cls, words: str) -> Math:
-        return cls(text.printable(words), text.latex_words(words))
-
-    @classmethod
-    def numbers(cls, values: Any, digits: int, most: int = 6) -> Math:
-        return cls(text.numbers(values, digits, most), text.latex_numbers(values, digits, most))
-
-    def join(self, pieces: Iterable[Math]) -> Math:
-        listed = list(pieces)
-        return Math(self.text.join(p.text for p in listed), self.latex.join(p.latex for p in listed))
-
-    def then(self, *pieces: Math) -> Math:
-        return Math("", "").join((self, *pieces))
-
-
-ELLIPSIS = Math("…", r"\ldots")
-
-
 class Kind(Enum):
-    """What a term is, and with that what its `data` holds."""
-
-    NUMBER = auto()  # its value, never negative
-    ATOM = auto()  # a Math, and what tells it from others that look the same
-    FORM = auto()  # a Math of templates
+    NUMBER = auto()
+    ATOM = auto()  # fixed text, such as the name of a function
+    SYMBOL = auto()  # what stands for a node
+    FORM = auto()  # parts in a template
     NEGATED = auto()
     SUM = auto()
-    PRODUCT = auto()  # how many of the parts stand over the line
+    PRODUCT = auto()  # perhaps with divisors
     SHARED = auto()  # a part that is used again elsewhere, and so must stay in one piece
 
 
+_LARGEST_COUNT = 1 << 30
+
+
+@dataclass(eq=False, repr=False, slots=True, weakref_slot=True)
 class Term:
-    """`size` and `symbols` count all pieces, and the names among them, as if nothing were defined apart."""
+    kind: Kind
+    parts: tuple[Term, ...]
+    shape: Shape
+    level: Level
+    magnitude: float
+    """A number's value, which is never negative."""
+    math: Math
+    """An atom's or a symbol's spelling, or a form's template."""
+    over_count: int
+    """How many of a product's parts stand over the line."""
+    size: int = field(init=False)
+    """How many pieces it has, if nothing is defined apart."""
+    symbols: int = field(init=False)
+    """How many of those pieces are symbols."""
 
-    __slots__ = ("__weakref__", "data", "kind", "level", "parts", "shape", "size", "symbols")
+    def __post_init__(self) -> None:
+        size, symbols = int(self.kind not in (Kind.NEGATED, Kind.SHARED)), int(self.kind is Kind.SYMBOL)
+        for part in self.parts:
+            size += part.size
+            symbols += part.symbols
+        self.size, self.symbols = min(size, _LARGEST_COUNT), min(symbols, _LARGEST_COUNT)
 
-    def __init__(self, kind: Kind, parts: tuple[Term, ...], data: Any, shape: Shape, level: Level) -> None:
-        self.kind, self.parts, self.data, self.shape, self.level = kind, parts, data, shape, level
-        own = int(kind not in (Kind.NEGATED, Kind.SHARED))
-        self.size: int = min(own + sum(part.size for part in parts), 1 << 30)
-        self.symbols: int = min(sum(part.symbols for part in parts), 1 << 30)
+    @property
+    def over(self) -> tuple[Term, ...]:
+        """A product's factors."""
+        return self.parts[: self.over_count]
+
+    @property
+    def under(self) -> tuple[Term, ...]:
+        """A product's divisors."""
+        return self.parts[self.over_count :]
 
     @property
     def is_short(self) -> bool:
@@ -88,36 +85,47 @@ class Term:
 _made: WeakValueDictionary[Hashable, Term] = WeakValueDictionary()
 
 
-def make(kind: Kind, parts: Sequence[Term], data: Hashable, shape: Shape, level: Level) -> Term:
-    key = (kind, tuple(parts), data, shape, level)
-    term = _made.get(key)
+def make(
+    kind: Kind,
+    parts: Sequence[Term] = (),
+    shape: Shape = (),
+    level: Level = Level.ATOM,
+    *,
+    magnitude: float = 0.0,
+    math: Math = NOTHING,
+    over_count: int = 0,
+    identity: Hashable = None,
+) -> Term:
+    """The one term with these fields. `identity` tells apart terms that only look the same."""
+    fields = (kind, tuple(parts), shape, level, magnitude, math, over_count)
+    term = _made.get((fields, identity))
     if term is None:
-        term = _made[key] = Term(*key)
+        term = _made[fields, identity] = Term(*fields)
     return term
 
 
 def number(value: float) -> Term:
-    size = make(Kind.NUMBER, (), abs(float(value)), (), Level.ATOM)
-    return negated(size) if value < 0 else size
+    return signed(value < 0, make(Kind.NUMBER, magnitude=abs(float(value))))
 
 
 def value_of(term: Term) -> float | None:
     """The value of a plain number; None for any other term."""
     if term.core.kind is not Kind.NUMBER:
         return None
-    return float(-term.core.data if term.kind is Kind.NEGATED else term.core.data)
+    return -term.core.magnitude if term.kind is Kind.NEGATED else term.core.magnitude
 
 
-def atom(math: Math, shape: Shape = (), identity: Hashable = None, level: Level = Level.ATOM) -> Term:
-    """Fixed text, such as the name of a function."""
-    return make(Kind.ATOM, (), (math, identity), shape, level)
+def atom(math: Math, shape: Shape = (), identity: Hashable = None) -> Term:
+    return make(Kind.ATOM, shape=shape, math=math, identity=identity)
+
+
+def words(typed: str) -> Term:
+    """An atom that is written upright, as it is typed."""
+    return atom(Math.words(typed))
 
 
 def symbol(math: Math, shape: Shape, identity: Hashable, level: Level = Level.ATOM) -> Term:
-    """What stands for a node."""
-    term = atom(math, shape, identity, level)
-    term.symbols = 1
-    return term
+    return make(Kind.SYMBOL, shape=shape, level=level, math=math, identity=identity)
 
 
 def form(template: Math, parts: Sequence[Term], shape: Shape, level: Level = Level.ATOM) -> Term:
@@ -126,13 +134,13 @@ def form(template: Math, parts: Sequence[Term], shape: Shape, level: Level = Lev
     ⦅‹0›⦆ is in brackets that grow with it. A template is never made of users' text,
     which enters only as an atom.
     """
-    return make(Kind.FORM, parts, template, shape, level)
+    return make(Kind.FORM, parts, shape, level, math=template)
 
 
 def negated(term: Term) -> Term:
     if term.kind is Kind.NEGATED:
         return term.parts[0]
-    return term if value_of(term) == 0 else make(Kind.NEGATED, [term], None, term.shape, Level.SUM)
+    return term if value_of(term) == 0 else make(Kind.NEGATED, [term], term.shape, Level.SUM)
 
 
 def unsigned(term: Term) -> tuple[bool, Term]:
@@ -145,26 +153,11 @@ def signed(minus: bool, term: Term) -> Term:
 
 
 def shared(term: Term) -> Term:
+    """The term, kept from merging into the sum or product around it."""
     minus, rest = unsigned(term)
     if rest.is_short or rest.kind is Kind.SHARED:
         return term
-    return signed(minus, make(Kind.SHARED, [rest], None, rest.shape, rest.level))
-
-
-_Item = TypeVar("_Item", bound=Hashable)
-
-
-def parts_first(root: _Item, parts: Callable[[_Item], Iterable[_Item]]) -> Iterator[_Item]:
-    """All that `root` is made of, once each, left to right, and each after its parts."""
-    seen, path = {root}, [(root, iter(parts(root)))]
-    while path:
-        for part in path[-1][1]:
-            if part not in seen:
-                seen.add(part)
-                path.append((part, iter(parts(part))))
-                break
-        else:
-            yield path.pop()[0]
+    return signed(minus, make(Kind.SHARED, [rest], rest.shape, rest.level))
 
 
 def cores_and_uses(root: Term) -> tuple[list[Term], Counter[Term]]:

@@ -5,22 +5,16 @@ from __future__ import annotations
 import math
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
-from graphnn.show.formula.terms import ELLIPSIS, Kind, Level, Math, Term, cores_and_uses, unsigned
+from graphnn.show.formula.names import Names
+from graphnn.show.formula.spelling import ELLIPSIS, MINUS, PLUS, TIMES, Math
+from graphnn.show.formula.terms import Kind, Level, Term, cores_and_uses, unsigned
 
 _PLACE = re.compile(r"(?P<brackets>⦅)?‹(?P<position>\d+)(?::(?P<needs>\w+)|(?P<rest>…))?›⦆?")
-_TALL = re.compile(r"\\(d?frac|sum|begin|left|sqrt)")
-
-PLUS, MINUS = Math(" + ", " + "), Math(" − ", " - ")
-TIMES, _ELEMENTWISE = Math("·", r" \cdot "), Math(" ⊙ ", r" \odot ")
+_ELEMENTWISE = Math(" ⊙ ", r" \odot ")
 _COMMA = Math(", ", ", ")
-
-
-def bracketed(inner: Math) -> Math:
-    tall = _TALL.search(inner.latex)
-    return Math(f"({inner.text})", rf"\left({inner.latex}\right)" if tall else f"({inner.latex})")
 
 
 class Writer:
@@ -28,20 +22,18 @@ class Writer:
 
     Parameters
     ----------
-    new_name
-        Gives the name for the next definition.
+    names
+        The names in use, which those of definitions avoid.
     most
         The most terms to write of one sum, product or list.
     longest
         A part with more pieces than this is defined apart. That also bounds the depth of recursion.
     """
 
-    def __init__(
-        self, new_name: Callable[[], Math], digits: int, most: int | None, longest: int = 40
-    ) -> None:
-        self._new_name, self._digits, self._most, self._longest = new_name, digits, most, longest
+    def __init__(self, names: Names, digits: int, most: int | None, longest: int = 40) -> None:
+        self._names, self._digits, self._most, self._longest = names, digits, most, longest
         self._apart: set[Term] = set()
-        self._names: dict[Term, Math] = {}
+        self._name_of: dict[Term, Math] = {}
         self._waiting: deque[Term] = deque()
 
     def write(self, term: Term) -> Math:
@@ -53,9 +45,10 @@ class Writer:
         """Each name that has been used, with what it stands for."""
         while self._waiting:
             term = self._waiting.popleft()
-            yield self._names[term], self._spelled(term)
+            yield self._name_of[term], self._spelled(term)
 
     def _set_apart(self, root: Term) -> None:
+        """Decide which parts get a definition: those that repeat, and those that are too long."""
         order, uses = cores_and_uses(root)
         self._apart.update(term for term in order if uses[term] > 1 and not term.is_short)
         sizes: dict[Term, int] = {}
@@ -72,13 +65,13 @@ class Writer:
         if term.kind is Kind.NEGATED:
             written = Math("−", "-").then(self.inline(core, Level.QUOTIENT))
         elif core in self._apart:
-            if core not in self._names:
-                self._names[core] = self._new_name()
+            if core not in self._name_of:
+                self._name_of[core] = self._names.unused("u")
                 self._waiting.append(core)
-            written = self._names[core]
+            written = self._name_of[core]
         else:
             written = self._spelled(core)
-        return written if self._level(term) >= needs else bracketed(written)
+        return written if self._level(term) >= needs else written.bracketed()
 
     def _level(self, term: Term) -> Level:
         if term.kind is Kind.NUMBER and "e" in self._spelled(term).text:
@@ -88,17 +81,21 @@ class Writer:
     def _spelled(self, term: Term) -> Math:
         match term.kind:
             case Kind.NUMBER:
-                return Math("π", r"\pi") if term.data == math.pi else Math.numbers(term.data, self._digits)
+                return (
+                    Math("π", r"\pi")
+                    if term.magnitude == math.pi
+                    else Math.numbers(term.magnitude, self._digits)
+                )
             case Kind.SUM:
                 return self._sum(term)
             case Kind.PRODUCT:
                 return self._product(term)
             case Kind.FORM:
                 return self._form(term)
-        written: Math = term.data[0]
-        return written
+        return term.math
 
     def _flattened(self, term: Term, parts: Sequence[Term]) -> list[Term]:
+        """The parts of a sum or product, with nested ones of its kind opened up."""
         flat, pending = [], list(parts[::-1])
         while pending:
             part = pending.pop()
@@ -109,9 +106,10 @@ class Writer:
         return flat
 
     def _cut(self, items: Sequence[Term], noun: str) -> Sequence[Term | Math]:
+        """The items, with a remark in place of the middle ones if there are too many."""
         if self._most is None or len(items) <= max(self._most, 6):
             return items
-        if any(item.kind is Kind.ATOM and item.data[0] == ELLIPSIS for item in items):
+        if any(item.math == ELLIPSIS for item in items):
             return [ELLIPSIS, *items[-4:]]  # not all were read, so they cannot be counted
         return [*items[:4], Math.words(f"… {len(items) - 5:,} more {noun} …"), items[-1]]
 
@@ -127,9 +125,7 @@ class Writer:
         return pieces[0].then(*pieces[1:])
 
     def _product(self, term: Term) -> Math:
-        over, under = (
-            self._flattened(term, side) for side in (term.parts[: term.data], term.parts[term.data :])
-        )
+        over, under = self._flattened(term, term.over), self._flattened(term, term.under)
         if not under:
             return self._factors(over)
         top, bottom = (
@@ -145,6 +141,7 @@ class Writer:
         return written.text if level >= needs else f"({written.text})"
 
     def _factors(self, factors: Sequence[Term]) -> Math:
+        """⊙ stands before each array but the first, and · elsewhere."""
         arrays = sum(bool(factor.shape) or factor.level is Level.MATRIX for factor in factors)
         needs = Level.POWER if arrays > 1 else Level.PRODUCT
         pieces, after_array = [], False
@@ -156,6 +153,8 @@ class Writer:
         return pieces[1].then(*pieces[2:]) if pieces else Math("1", "1")
 
     def _form(self, term: Term) -> Math:
+        """The template with its places filled; see `terms.form`."""
+
         @cache
         def content(position: int, and_the_rest: bool) -> Math:
             listed = self._cut(term.parts[position:], "items") if and_the_rest else [term.parts[position]]
@@ -165,11 +164,11 @@ class Writer:
             position, needs = int(place["position"]), Level[place["needs"] or "ANY"]
             written = content(position, bool(place["rest"]))
             is_loose = needs > Level.ANY and self._level(term.parts[position]) < needs
-            return bracketed(written) if is_loose or place["brackets"] else written
+            return written.bracketed() if is_loose or place["brackets"] else written
 
         return Math(
-            _PLACE.sub(lambda place: filled(place).text, term.data.text),
-            _PLACE.sub(lambda place: filled(place).latex, term.data.latex),
+            _PLACE.sub(lambda place: filled(place).text, term.math.text),
+            _PLACE.sub(lambda place: filled(place).latex, term.math.latex),
         )
 
 

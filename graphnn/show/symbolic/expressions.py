@@ -15,9 +15,9 @@ from graphnn.ops.kinds import Elementwise, Linear
 from graphnn.ops.products import Contraction
 from graphnn.ops.rows import RowSum
 from graphnn.show.formula.reader import stand_in
-from graphnn.show.formula.terms import parts_first
-from graphnn.show.formula.textbook import textbook_copies
+from graphnn.show.formula.rederive import textbook_copies
 from graphnn.show.symbolic.functions import BUILT_IN, functions, load_sympy
+from graphnn.show.walk import parts_first
 
 LARGEST_ARRAY = 10_000
 """The most elements of one node, each of which becomes an expression of its own."""

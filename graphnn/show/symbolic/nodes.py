@@ -10,8 +10,8 @@ import numpy as np
 
 from graphnn.graph import Constant, Input, Node, as_node, scalar_of
 from graphnn.ops import arithmetic, piecewise
-from graphnn.show.formula.terms import parts_first
 from graphnn.show.symbolic.functions import load_sympy, operations
+from graphnn.show.walk import parts_first
 
 _RECIPROCALS = {
     "sec": np.cos,
