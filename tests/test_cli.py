@@ -82,6 +82,18 @@ def test_second_explain_and_draw(run, tmp_path):
     assert "<svg" in (tmp_path / "graph.svg").read_text(encoding="utf-8")
 
 
+def test_a_derivation_has_the_factors_that_explain_gives(run):
+    _, out, _ = run("s = w*x; o = σ(s); e = (o - z)^2/2", "--at", "w=0.5", "x=1", "z=0.8", "--explain", "w")
+    w, x, z = map(gn.Input, "wxz")
+    e = ((gn.logistic((w * x).named("s")).named("o") - z) ** 2 / 2).named("e")
+    assert str(gn.explain(e, w, {w: 0.5, x: 1, z: 0.8})) in out
+
+
+def test_a_derivation_uses_the_names_in_the_table(run):
+    _, out, _ = run(*BAYDIN, "--explain", "x2")
+    assert "v₄ = sin(x₂)" in out and "v₄ ≜ sin(x₂)" in out
+
+
 def test_a_nan_is_explained(run):
     _, out, err = run("1 + log(x)", "--at", "x=-1")
     assert "NaN" in out and "log" in err and ".py" not in err

@@ -13,7 +13,7 @@ import graphnn
 from graphnn.checking import check
 from graphnn.checking.words import listed
 from graphnn.cli.reading import find, read_claims, read_formula, read_values
-from graphnn.cli.table import derivatives, name_the_steps, table
+from graphnn.cli.table import derivatives, step_names, table
 from graphnn.graph import Graph
 from graphnn.runtime import NotFiniteWarning
 
@@ -95,6 +95,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _answer(asked: argparse.Namespace) -> tuple[list[str], bool]:
+    """The paragraphs to print, and whether all claims hold."""
     at = None if asked.at is None else read_values(asked.at)
     y = read_formula(" ".join(asked.formula), list(at or ()))
     graph, order = Graph(y), 1 + asked.second
@@ -103,15 +104,14 @@ def _answer(asked: argparse.Namespace) -> tuple[list[str], bool]:
         _require_all(graph, at)
     explained = [find(name, graph) for typed in asked.explain for name in typed.replace(",", " ").split()]
 
-    # Before the steps get names, so that a report speaks in the user's own terms.
+    # Reports and derivations come before the steps are named: each name would add a link to their chains.
     claims = {} if asked.check is None else read_claims(asked.check, graph, order) or {order: {}}
     reports = [check(y, stated or None, at, k) for k, stated in claims.items()]
-    if at is None:
-        sections = [derivatives(y, order)]
-    else:
-        name_the_steps(graph)
-        sections = [table(y, at, order)]
-    sections += [str(graphnn.explain(y, node, at=at, order=order)) for node in explained]
+    steps = {} if at is None else step_names(graph)
+    derivations = [str(graphnn.explain(y, node, at, order, labels=steps)) for node in explained]
+    for node, name in steps.items():
+        node.named(name)
+    sections = [derivatives(y, order) if at is None else table(y, at, order), *derivations]
     if asked.draw is not None:
         graphnn.draw(y, at=at, order=order).save(asked.draw.strip())
         sections.append(f"Saved the diagram as {asked.draw.strip()}.")

@@ -45,12 +45,14 @@ def read_formula(text: str, fed: Sequence[str]) -> Node:
         elif number < len(definitions):
             raise FormulaError("Each formula but the last needs a name, as in s = w*x + b.", definition)
         else:
-            name = unused_name(["y", "f", "result"], names)
-        node = names[name] = (+node if node.name or isinstance(node, Constant) else node).named(name)
+            name = _unused_name(["y", "f", "result"], names)
+        if node.name or isinstance(node, Constant):
+            node = +node  # a node of its own, to take the name
+        names[name] = node.named(name)
     return node
 
 
-def unused_name(wishes: Sequence[str], taken: Container[str]) -> str:
+def _unused_name(wishes: Sequence[str], taken: Container[str]) -> str:
     longer = (wishes[-1] + "′" * primes for primes in count(1))
     return next(name for name in chain(wishes, longer) if name not in taken)
 
@@ -87,7 +89,8 @@ def read_claims(texts: Sequence[str], graph: Graph, order: int) -> dict[int, dic
         twice, above, below, bare = left.groups()
         require_output(above or "", graph)
         name = bare or (below.removesuffix("2") if twice and below not in graph else below)
-        of_this_order = claims.setdefault(order if bare else 2 if twice else 1, {})
+        stated_order = 2 if twice else 1
+        of_this_order = claims.setdefault(order if bare else stated_order, {})
         if (node := find(name, graph)) in of_this_order:
             raise FormulaError(f"--check has two claims for {name}. Give one.")
         of_this_order[node] = text
@@ -95,6 +98,7 @@ def read_claims(texts: Sequence[str], graph: Graph, order: int) -> dict[int, dic
 
 
 def find(typed: str, graph: Graph) -> Node:
+    """The node that a typed name stands for."""
     names, name = names_of(graph), canonical(normalised(typed).strip())
     if name not in names and name.removeprefix("d") in names:  # dx is the derivative at x
         name = name[1:]

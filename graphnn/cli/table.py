@@ -16,12 +16,10 @@ _DIGITS = 6
 _MOST_TERMS = 4
 
 
-def name_the_steps(graph: Graph) -> None:
-    """Call each unnamed result v1, v2, …, so that the table, a derivation and a diagram all agree."""
+def step_names(graph: Graph) -> dict[Node, str]:
+    """v1, v2, … for the unnamed results, so that the table, a derivation and a diagram all agree."""
     free = (label for step in count(1) if (label := f"v{step}") not in graph)
-    for node in graph:
-        if not node.name and not isinstance(node, Constant):
-            node.named(next(free))
+    return {node: next(free) for node in graph if not node.name and not isinstance(node, Constant)}
 
 
 def table(y: Node, at: Mapping[str, float], order: int) -> str:
@@ -35,16 +33,15 @@ def table(y: Node, at: Mapping[str, float], order: int) -> str:
     if not any(line[-1] for line in lines[1:]):
         lines = [line[:-1] for line in lines]
     widths = [max(map(width, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "   ".join(
-            cell + " " * (room - width(cell)) for cell, room in zip(line, widths, strict=True)
-        ).rstrip()
-        for line in lines
-    )
+    return "\n".join("   ".join(map(_padded, line, widths)).rstrip() for line in lines)
+
+
+def _padded(cell: str, room: int) -> str:
+    return cell + " " * (room - width(cell))
 
 
 def _terms(traced: Trace, node: Node) -> str:
-    """0.5 (v₁) + 5 (v₂)."""
+    """What each of several successors adds to the node's derivative: 0.5 (v₁) + 5 (v₂)."""
     if len(traced.graph.successors(node)) < 2:
         return ""
     terms = [

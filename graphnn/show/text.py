@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,7 @@ _COMMANDS = {
     MINUS: "{-}",
 }
 
+# A stem, perhaps with an accent and primes; then an index after an underscore, in digits, or already lowered.
 _NAME = re.compile(
     r"(?P<stem>[^\W\d_]+?[\u0302-\u0304]?)(?:_(?P<accent>hat|tilde|bar))?(?P<primes>[′″]*)"
     rf"(?:_(?P<word>[^\W_]+(?:[_,][^\W_]+)*)|(?P<index>[0-9]+(?:[_,][0-9]+)*)|(?P<low>[{_LOWERED}][{_LOWERED},]*))?"
@@ -132,9 +134,14 @@ def printable(words: str) -> str:
 
 def width(words: str) -> int:
     """How many columns the words take in a terminal."""
-    if words.isascii():
-        return len(words)
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in words if not unicodedata.combining(c))
+    return sum(map(_character_width, words))
+
+
+@cache
+def _character_width(character: str) -> int:
+    if unicodedata.combining(character):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in ("W", "F") else 1
 
 
 def name_parts(typed: str) -> tuple[str, str] | None:
@@ -144,10 +151,8 @@ def name_parts(typed: str) -> tuple[str, str] | None:
         return None
     stem = _GREEK.get(parts["stem"], parts["stem"]) + _ACCENTS.get(parts["accent"], "") + parts["primes"]
     index = parts["word"] or parts["index"] or unicodedata.normalize("NFKC", parts["low"] or "")
-    if (
-        index and not index.isdigit() and not is_letter(stem)
-    ):  # learning_rate is two words, not a word with an index
-        return None
+    if index and not index.isdigit() and not is_letter(stem):
+        return None  # learning_rate is two words, not a word with an index
     return unicodedata.normalize("NFC", stem), index.replace("_", ",")
 
 

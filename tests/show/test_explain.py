@@ -59,6 +59,24 @@ def test_users_names_come_first():
     assert "Maybe(out)" in shown  # A is taken
 
 
+def test_a_label_names_a_stop_but_makes_none():
+    square = x**2
+    shifted = square + 1
+    shown = str(gn.explain(np.sin(shifted), x, labels={square: "v1", shifted: "t"}))
+    assert shown.split("\n")[0].split() == ["∂y/∂x", "=", "∂y/∂t", "·", "∂t/∂x"]
+    assert "t ≜ x² + 1" in shown
+
+
+def test_an_index_that_is_a_parameter_may_be_fed():
+    v, j = gn.Parameter("v", [1.0, 2.0, 3.0]), gn.Parameter("j", 0.0)
+    assert gn.explain(v[j.astype(int)] ** 2, v[2], {"j": 2}).value == 6
+
+
+def test_an_index_that_comes_from_a_total():
+    v = gn.Parameter("v", [1.0, 2.0, 3.0])
+    assert gn.explain(v[gn.total(x).astype(int)] ** 2, v[2], {"x": [1, 1]}).value == 6
+
+
 def test_mazur():
     net = gn.Network([2, 2, 2])
     net.weights[1].value, net.weights[2].value = [[0.15, 0.25], [0.2, 0.3]], [[0.4, 0.5], [0.45, 0.55]]
@@ -294,6 +312,10 @@ def test_a_whole_array_gets_backpropagation_in_matrix_form():
         "(4)  δ₂ = ∂e/∂s₂  =  A₂ ⊙ o₂ ⊙ (1 − o₂)",
         "(5)  A₂ = ∂e/∂o₂  =  o₂ − z",
     ]
+
+
+def test_a_whole_array_defines_the_nodes_in_its_headings():
+    assert "s₂ ≜ W₂ᵀ·o₁ + b₂" in str(gn.explain(gn.Network([2, 3, 2]), "W1"))
 
 
 def test_a_whole_array_over_rows_and_cut():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from graphnn.graph import Graph, HasError, Node, error_node
@@ -11,6 +11,7 @@ from graphnn.ops.markers import derivative
 from graphnn.runtime.feed import read_feed
 from graphnn.show.explain.arrays import ArrayDerivation
 from graphnn.show.explain.derivation import Derivation, Goal, Step
+from graphnn.show.explain.elements import Element
 from graphnn.show.explain.glossary import Glossary
 from graphnn.show.explain.layout import Page, as_latex, as_text
 from graphnn.show.explain.naming import Naming
@@ -63,6 +64,7 @@ def explain(
     digits: int = 4,
     steps: int | None = 8,
     terms: int | None = 4,
+    labels: Mapping[Node, str] | None = None,
 ) -> Explanation:
     """Derive ∂y/∂wrt by the chain rule, refining each factor to its formula and its number.
 
@@ -83,6 +85,8 @@ def explain(
         The significant digits of the numbers.
     steps, terms
         The most steps, and the most successors in one sum, before the rest is cut. None shows all.
+    labels
+        What to call unnamed nodes, in place of v₁, v₂, …. Unlike a name, a label adds no factor to the chain.
 
     Examples
     --------
@@ -106,24 +110,27 @@ def explain(
         if value is not None and operator.index(value) < least:
             raise ValueError(f"{option} is at least {least}, but got {value!r}.")
     graph = Graph(error_node(y))
-    place = find_subject(graph, wrt, order)
+    element = find_subject(graph, wrt, order)
     feed = read_feed(graph, [at], {})
+    labels = labels or {}
     if any(node.op is derivative for node in graph.nodes):
-        graph, place = spelled_out(graph, place)
+        copies = spelled_out(graph, element.node)
+        graph, element = Graph(copies[graph.outputs[0]]), Element(copies[element.node], element.index)
+        labels = {copies[node]: label for node, label in labels.items() if node in copies}
     neurons = find_neurons(graph)
     known = feed if at is not None or not graph.inputs else None
 
     def glossary(stops: Iterable[Node]) -> Glossary:
-        naming = Naming(graph, neurons, [graph.outputs[0], place.node, *stops], words)
+        naming = Naming(graph, neurons, [graph.outputs[0], element.node, *stops], words, labels)
         return Glossary(naming, digits, None if steps is None else 8 + 3 * steps)
 
-    if len(place.index) < place.node.ndim:
-        whole = ArrayDerivation(graph, place.node, glossary([]), steps)
+    if len(element.index) < element.node.ndim:
+        whole = ArrayDerivation(graph, element.node, glossary([]), steps)
         return Explanation(whole.page(known), whole.steps.values())
     most = steps
     if order == 2 and steps is not None:
         most = min(steps, max(1, steps * _NODES_FOR_ALL_STEPS // len(graph)))
     outputs = {neuron.output for neuron in neurons}
-    derivation = Derivation(Routes(graph, neurons, terms), Goal(place, order), most, outputs)
+    derivation = Derivation(Routes(graph, neurons, terms), Goal(element, order), most, outputs)
     stops = [p.node for factor in derivation.factors for p in (factor.top, *factor.bottom)]
     return Explanation(Wording(derivation, glossary(stops)).page(known), derivation.steps.values())

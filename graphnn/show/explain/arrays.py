@@ -8,10 +8,10 @@ from typing import Any
 
 from graphnn.calculus import grad
 from graphnn.graph import Graph, Node
-from graphnn.show.explain.derivation import Goal, Step, values_of
-from graphnn.show.explain.elements import Place
+from graphnn.show.explain.derivation import Goal, Step
+from graphnn.show.explain.elements import Element, values_of
 from graphnn.show.explain.glossary import MOST_ELEMENTS, MOST_NODES, Glossary
-from graphnn.show.explain.layout import Equation, Page
+from graphnn.show.explain.layout import Equation, Page, cut_note
 from graphnn.show.formula.reader import Reader, stand_in
 from graphnn.show.formula.rederive import textbook_copies
 from graphnn.show.formula.spelling import Math
@@ -47,40 +47,45 @@ class ArrayDerivation:
             adjoint = adjoints[stop]
             term = reader.term(adjoint, opened=self._owners.get(adjoint) is stop, most=MOST_NODES)
             self._formulas[stop] = glossary.writer.write(term)
-        self.steps = {stop: Step(Goal(Place(stop), 1)) for stop in self._formulas}
+        self.steps = {stop: Step(Goal(Element(stop), 1)) for stop in self._formulas}
 
     def _name_of(self, node: Node) -> Math | None:
+        """An adjoint goes by its symbol, and so gets a line of its own; a copy goes by its original's name."""
         stop = self._owners.get(node)
         if stop is None:
             return self._naming(self._originals.get(node, node))
         if stop not in self._seen:
             self._seen.add(stop)
             self._mentioned.append(stop)
-        y, place = Place(self._y), Place(stop)
-        return self._naming.adjoint_letter(y, place, 1) or self._naming.derivative(y, [place]).bracketed()
+        y, element = Element(self._y), Element(stop)
+        return self._naming.adjoint_letter(y, element, 1) or self._naming.derivative(y, [element]).bracketed()
 
     def page(self, feed: Mapping[Node, Any] | None) -> Page:
-        shown = self._glossary.close()
+        y = Element(self._y)
+        headings = [self._naming.heading(y, Element(stop), 1) for stop in self.steps]
+        shown = self._glossary.close()  # after the headings, whose nodes it defines too
         values: dict[Node, Any] = {}
         if feed is not None:
             found = iter(values_of([*grad(self._y, list(self.steps)), *shown], feed))
             for step in self.steps.values():
                 step.value = step.engine_value = next(found)
             values = dict(zip(shown, found, strict=True))
-        equations = [self._equation(number, stop) for number, stop in enumerate(self.steps, 1)]
+        equations = [
+            Equation(f"({number})" if len(self.steps) > 1 else "", heading, [], self._right_sides(stop))
+            for number, (stop, heading) in enumerate(zip(self.steps, headings, strict=True), 1)
+        ]
         return Page(equations, self._glossary.lines(values), self._notes())
 
-    def _equation(self, number: int, stop: Node) -> Equation:
+    def _right_sides(self, stop: Node) -> list[Math]:
         sides, value = [self._formulas[stop]], self.steps[stop].value
         if value is not None:
             sides.append(Math.numbers(value, self._glossary.digits, MOST_ELEMENTS))
-        label = f"({number})" if len(self.steps) > 1 else ""
-        return Equation(label, self._naming.heading(Place(self._y), Place(stop), 1), [], sides)
+        return sides
 
     def _notes(self) -> list[str]:
         wrt, notes = self._mentioned[0], []
         if len(self._mentioned) > len(self.steps):
-            notes.append(f"Cut after {len(self.steps)} steps. Pass a larger steps= to see more.")
+            notes.append(cut_note(len(self.steps)))
         if any(getattr(step.value, "ndim", 0) > stop.ndim for stop, step in self.steps.items()):
             notes.append("Where a value has one more axis than its node, the first is for the rows.")
         return [

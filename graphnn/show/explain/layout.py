@@ -50,18 +50,23 @@ class Page:
     notes: list[str]
 
 
-def _rows(block: Block) -> list[list[Math]]:
+def cut_note(steps: int) -> str:
+    return f"Cut after {steps} step{'s' * (steps != 1)}. Pass a larger steps= to see more."
+
+
+def _rows(block: Block, widths: Sequence[int]) -> list[list[Math]]:
     """The layers of a block with bars between them, without layers that are empty or only repeat the next."""
     layers = [layer for layer in zip(*block.columns, strict=True) if any(layer)]
     layers = [layer for layer, below in zip(layers, [*layers[1:], None], strict=True) if layer != below]
     columns = []
-    for (symbol, *cells), width in zip(zip(*layers, strict=True), _widths(block), strict=True):
+    for (symbol, *cells), width in zip(zip(*layers, strict=True), widths, strict=True):
         is_bare = symbol.text.isdigit()  # the 2 of a cross term needs no refining
         column = [symbol]
         for cell in cells:
-            column += (
-                [NOTHING, cell or NOTHING] if is_bare else [_bar(width), cell] if cell else [_ONWARD] * 2
-            )
+            if is_bare:
+                column += [NOTHING, cell or NOTHING]
+            else:
+                column += [_bar(width), cell] if cell else [_ONWARD, _ONWARD]
         columns.append(column)
     return [list(row) for row in zip(*columns, strict=True)]
 
@@ -71,9 +76,9 @@ def _widths(block: Block) -> list[int]:
 
 
 def _bar(width: int) -> Math:
-    """In LaTeX it is built of rules, which MathJax and KaTeX draw too."""
-    end = r"\rule{0.4pt}{1ex}"
-    return Math(f"├{'─' * (width - 2)}┤", rf"{end}\rule[0.45ex]{{{0.45 * width:.1f}em}}{{0.4pt}}{end}")
+    """In LaTeX it is an empty fraction: MathJax paints a rule black, even on a dark page."""
+    end, line = r"{\scriptstyle\vert}", rf"\frac{{\hspace{{{0.45 * width:.1f}em}}}}{{}}"
+    return Math(f"├{'─' * (width - 2)}┤", r"\mkern-4mu".join([end, line, end]))
 
 
 def _centred(cell: str, width: int) -> str:
@@ -85,7 +90,7 @@ def _block_text(block: Block) -> list[str]:
     widths = _widths(block)
     lines = [
         ("   " if depth else " · ").join(map(_centred, (cell.text for cell in row), widths))
-        for depth, row in enumerate(_rows(block))
+        for depth, row in enumerate(_rows(block, widths))
     ]
     if block.result:
         lines[-1] += f"  {'Σ_rows ' * block.over_rows}=  {block.result.text}"
@@ -118,7 +123,7 @@ def as_text(page: Page) -> str:
 
 def _block_latex(block: Block, lead: str) -> str:
     summation = r"\displaystyle\sum_{\mathrm{rows}}" * block.over_rows
-    first, *others = ([cell.latex for cell in row] for row in _rows(block))
+    first, *others = ([cell.latex for cell in row] for row in _rows(block, _widths(block)))
     rows = [
         f"{lead} {summation} & " + r" & \cdot & ".join(first),
         *("& " + " & & ".join(row) for row in others),
@@ -144,9 +149,9 @@ def _equation_latex(equation: Equation) -> Iterator[str]:
 def as_latex(page: Page) -> str:
     rows = [rf"{row} \\ \\" for equation in page.equations for row in _equation_latex(equation)]
     lines = [rf"\quad \displaystyle {definition.latex}" for definition in page.definitions]
-    rows += [r"\text{where} \\"] * bool(lines) + [
-        rf"{line} \\[{2 if 'frac' in line else 0.5}ex]" for line in lines
-    ]
+    if lines:
+        rows.append(r"\text{where} \\")
+    rows += [rf"{line} \\[{2 if 'frac' in line else 0.5}ex]" for line in lines]
     rows += [rf"{text.latex_words(line)} \\" for line in _wrapped(page.notes)]
     return "\n".join([r"\begin{array}{l}", *rows, r"\end{array}"])
 

@@ -11,12 +11,12 @@ from graphnn.graph import Constant, Graph, Node, upstream
 from graphnn.graph.origin import FORWARD, engine_pass, working_for
 from graphnn.ops.markers import derivative
 from graphnn.show.explain.arrays import first_of
-from graphnn.show.explain.elements import Place
+from graphnn.show.explain.elements import Element
 
 _ELEMENT = re.compile(r"(?P<name>.+)\[(?P<index> *-?[0-9]+ *(?:, *-?[0-9]+ *)*)\]")
 
 
-def find_subject(graph: Graph, wrt: Node | str, order: int) -> Place:
+def find_subject(graph: Graph, wrt: Node | str, order: int) -> Element:
     """One element; or, with no index, a whole array."""
     y = graph.outputs[0]
     if y.size != 1:
@@ -39,34 +39,35 @@ def find_subject(graph: Graph, wrt: Node | str, order: int) -> Place:
         )
         raise ValueError(f"{y.label} does not depend on {node.label}. {cause}")
     if node is array and array.size > 1 and order == 1:
-        return Place(array)
+        return Element(array)
     picked = target.pick(Constant(np.arange(array.size).reshape(array.shape)))
     if picked.size != 1 or picked.per_row:
         raise ValueError(
             f"explain follows one fixed element, or at order 1 a whole array, but {array.label} has shape "
-            f"{array.shape}. Pick one, as in {first_of(array)}; gn.grad and gn.second give the numbers for all."
+            f"{array.shape}. Pick one, as in {first_of(array)}. gn.grad and gn.second give the numbers for "
+            "all, and gn.formula prints them."
         )
-    return Place(array, tuple(map(int, np.unravel_index(int(picked().item()), array.shape))))
+    return Element(array, tuple(map(int, np.unravel_index(int(picked().item()), array.shape))))
 
 
 def find_named(graph: Graph, typed: str) -> Node:
     """The node of that name, or an element of one: "W[0, 1]"."""
-    element = _ELEMENT.fullmatch(typed)
-    if element is None or typed in graph:
+    match = _ELEMENT.fullmatch(typed)
+    if match is None or typed in graph:
         return graph[typed]
-    return graph[element["name"].strip()][tuple(map(int, element["index"].split(",")))]
+    return graph[match["name"].strip()][tuple(map(int, match["index"].split(",")))]
 
 
 @engine_pass
-def spelled_out(graph: Graph, place: Place) -> tuple[Graph, Place]:
-    """A copy in which each derivative is just its expression, and shares no node with a composite's inside.
+def spelled_out(graph: Graph, wrt: Node) -> dict[Node, Node]:
+    """Each node's copy, in which a derivative is just its expression and shares nothing with a composite.
 
     Otherwise the engine would take it again wherever a factor is asked for, along links that are not shown.
     """
     derivatives = [node for node in graph.nodes if node.op is derivative]
-    if place.node.predecessors and place.node in set(upstream(node.predecessors[1] for node in derivatives)):
+    if wrt.predecessors and wrt in set(upstream(node.predecessors[1] for node in derivatives)):
         raise ValueError(
-            f"{place.node.label} is an interior node under a derivative, whose expression does not show how "
+            f"{wrt.label} is an interior node under a derivative, whose expression does not show how "
             "it depends on that node. Explain the original with order=2, or follow an input or a parameter."
         )
     image: dict[Node, Node] = {}
@@ -78,4 +79,4 @@ def spelled_out(graph: Graph, place: Place) -> tuple[Graph, Place]:
         else:
             image[node] = node.op.build(operands, node.settings) if operands else node
         image[node].name = node.name
-    return Graph(image[graph.outputs[0]]), Place(image[place.node], place.index)
+    return image

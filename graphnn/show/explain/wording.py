@@ -10,9 +10,10 @@ import numpy as np
 
 from graphnn.graph import Constant, Node
 from graphnn.show import text
-from graphnn.show.explain.derivation import Derivation, Factor, Step, Term, agrees
+from graphnn.show.explain.derivation import Derivation, Factor, Step, Term
+from graphnn.show.explain.evaluation import agrees, evaluate
 from graphnn.show.explain.glossary import MOST_NODES, Glossary
-from graphnn.show.explain.layout import Block, Column, Equation, Page
+from graphnn.show.explain.layout import Block, Column, Equation, Page, cut_note
 from graphnn.show.formula.algebra import power
 from graphnn.show.formula.reader import Reader
 from graphnn.show.formula.rederive import with_textbook_derivatives
@@ -20,6 +21,8 @@ from graphnn.show.formula.spelling import DEFINED_AS, EQUALS, MINUS, PLUS, TIMES
 from graphnn.show.formula.terms import number
 
 _TWO = Math("2", "2")
+_MOST_ROWS = 4
+"""The numbers of more rows are summed up."""
 
 
 class Wording:
@@ -53,7 +56,7 @@ class Wording:
 
     def _mixed(self, factor: Factor) -> Math | None:
         """A mixed derivative may span the whole graph, so it gets a formula only where that is short."""
-        if factor.node is None or any(place.index for place in factor.bottom):
+        if factor.node is None or any(element.index for element in factor.bottom):
             return None
         node, originals = with_textbook_derivatives(factor.node, most=MOST_NODES)
         reader = Reader(lambda copy: self._naming(originals.get(copy, copy)), self._glossary.formula_digits)
@@ -61,26 +64,29 @@ class Wording:
         return self._writer.write(term) if term.size <= 30 else None
 
     def _number(self, value: Any) -> Math | None:
-        return None if value is None else Math.numbers(value, self._digits, most=4)
+        return None if value is None else Math.numbers(value, self._digits, _MOST_ROWS)
 
     def page(self, feed: Mapping[Node, Any] | None) -> Page:
         shown = self._glossary.close()
-        values = {} if feed is None else dict(zip(shown, self._derivation.evaluate(feed, shown), strict=True))
+        values = (
+            {} if feed is None else dict(zip(shown, evaluate(self._derivation, feed, shown), strict=True))
+        )
         equations = [self._equation(step) for step in self._derivation.steps.values()]
         return Page(equations, [*self._deltas(), *self._glossary.lines(values)], list(self._notes()))
 
     def _equation(self, step: Step) -> Equation:
-        y, (place, order) = self._derivation.y, step.goal
+        y, (element, order) = self._derivation.y, step.goal
         blocks = [self._block(term, step) for term in step.terms]
         if step.more != 0 or step.rest is not None:
             blocks.append(self._rest(step))
-        totals = [self._number(step.value)] if len(blocks) > 1 else []
-        if len(blocks) > 1 and step.value is not None and not np.ndim(step.value):
-            totals.insert(0, self._sum([term.value for term in step.terms] + [step.rest]))
+        totals = []
         if not blocks:
-            totals = [self._number(place == y and order == 1)]
+            totals = [Math.numbers(element == y and order == 1, self._digits)]
+        elif len(blocks) > 1 and step.value is not None:
+            addends = [] if np.ndim(step.value) else [self._sum([*(t.value for t in step.terms), step.rest])]
+            totals = [*addends, Math.numbers(step.value, self._digits, _MOST_ROWS)]
         label = self._labels[step.goal] if len(self._labels) > 1 else ""
-        return Equation(label, self._naming.heading(y, place, order), blocks, list(filter(None, totals)))
+        return Equation(label, self._naming.heading(y, element, order), blocks, totals)
 
     def _block(self, term: Term, step: Step) -> Block:
         columns = [self._columns[f]._replace(number=self._number(f.value)) for f in term.factors]
@@ -92,6 +98,7 @@ class Wording:
         return Block(columns, result, term.over_rows, remark)
 
     def _rest(self, step: Step) -> Block:
+        """What stands for the terms that are cut, or for the cross terms between rows."""
         if step.more == 0:
             return Block([Column(Math.words("pairs of rows"))], self._number(step.rest), remark="cross terms")
         count = "the other" if step.more is None else f"{step.more:,} more"
@@ -107,7 +114,7 @@ class Wording:
 
     def _deltas(self) -> Iterator[Math]:
         """δ = A·B for each neuron whose two factors are shown."""
-        seen = {goal.place for goal in self._labels if goal.order == 1}
+        seen = {goal.element for goal in self._labels if goal.order == 1}
         for step in self._derivation.steps.values():
             for a, b in (pair for term in step.terms for pair in pairwise(term.factors)):
                 roles = [self._naming.role(factor.top, factor.bottom) for factor in (a, b)]
@@ -125,10 +132,10 @@ class Wording:
         steps = list(self._derivation.steps.values())
         first = steps[0]
         if self._derivation.is_cut:
-            yield f"Cut after {len(steps)} steps. Pass a larger steps=, or explain a factor that is not shown."
+            yield cut_note(len(steps))
         if any(step.more != 0 for step in steps):
             yield "Long sums are cut. Pass a larger terms= to see more of them."
-        if not first.terms and first.goal.place != self._derivation.y:
+        if not first.terms and first.goal.element != self._derivation.y:
             yield (
                 "No path carries this derivative." if first.goal.order == 1 else "No path has any curvature."
             )
@@ -139,9 +146,10 @@ class Wording:
         if any(_has_unselected_nan(term) for step in steps for term in step.terms):
             yield "A branch that is not selected adds 0, even where one of its factors is not finite."
         if not agrees(first):
+            value = text.numbers(first.engine_value, self._digits, _MOST_ROWS)
             yield (
-                f"The engine gives {text.numbers(first.engine_value, self._digits, 4)}: it uses a stable form, "
-                "where these factors overflow, cancel or meet at a kink."
+                f"The engine gives {value}: it uses a stable form, where these factors overflow, cancel or "
+                "meet at a kink."
             )
 
 
