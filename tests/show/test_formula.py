@@ -10,6 +10,7 @@ from graphnn.ops.kinds import Composite
 from graphnn.show import text
 from graphnn.show.formula import brief, notebook_latex
 from graphnn.show.formula.rederive import with_textbook_derivatives
+from graphnn.show.formula.textbook import STAND_INS
 from tests.ops.cases import CASES
 from tests.random_graphs import RandomProgram
 from tests.show.reading import latex_as_text, read
@@ -71,6 +72,11 @@ DERIVED = [
     (gn.grad(-np.log(1 - o), b), "o"),
     (gn.grad(gn.relu(x), x), "[x > 0]"),
     (gn.grad(np.arctan(x), x), "1/(1 + x²)"),
+    (gn.grad(np.pi * x**2, x), "2·π·x"),
+    (gn.grad(np.log10(x), x), "1/(x·ln(10))"),
+    (gn.grad(np.logaddexp(x, y), x), "σ(x − y)"),
+    (gn.grad(np.arcsinh(x), x), "1/√(x² + 1)"),
+    (gn.grad(np.arctan2(y, x), x), "−y/(x² + y²)"),
     (gn.second(5 * x + 1, x), "0"),
     (gn.grad(gn.Node(np.exp, x, name="p") ** 2, x), "2·p²"),
     (gn.grad(gn.Node(lambda t: gn.logistic(t * t), x, name="p"), x), "2·p·(1 − p)·x"),
@@ -215,6 +221,18 @@ def test_every_array_function_prints_and_its_textbook_gradient_is_the_engines():
         plain, _ = with_textbook_derivatives(gradient)
         if plain is not gradient:
             assert_allclose(plain(feed), gradient(feed), atol=1e-12, err_msg=case.text)
+
+
+@pytest.mark.parametrize(
+    "op", [op for op in STAND_INS if isinstance(op, gn.Elementwise)], ids=lambda op: op.name
+)
+def test_each_textbook_rule_is_the_engines(op):
+    operands, at = [x, y][: op.arity], {"x": 1.3, "y": 0.7}
+    for derive in (gn.grad, gn.second):
+        for derivative in derive(op(*operands), operands):
+            plain, _ = with_textbook_derivatives(derivative)
+            assert plain is not derivative
+            assert_allclose(plain(at), derivative(at), rtol=1e-13)
 
 
 def test_every_elementwise_operation_shows_its_operands():

@@ -68,6 +68,15 @@ def test_array_functions():
         assert_allclose(computed(gn.to_sympy(node), feed), node(feed).ravel(), atol=1e-12)
 
 
+def test_a_long_sum_of_elements_and_a_sum_that_doubles():
+    v, V = gn.Input("v", 1000), sp.IndexedBase("v")
+    assert gn.to_sympy(sum(v[i] ** 2 for i in range(1000))) == sp.Add(*(V[i] ** 2 for i in range(1000)))
+    doubled = x
+    for _ in range(100):
+        doubled = doubled + doubled
+    assert gn.to_sympy(doubled) == 2**100 * X
+
+
 def test_a_users_operations():
     assert gn.to_sympy(gn.Elementwise("exp", np.cos, partials=None)(x)) == sp.Function("exp")(X)
     assert (
@@ -95,6 +104,7 @@ def test_to_sympy_refuses():
         -X / (2 * Y**2) + sp.sqrt(X) * sp.pi - sp.E**X,
         sp.Piecewise((X, (X > 1) & (Y < 3) & (Y > 0)), (Y**2, X > 0)),
         sp.Max(X, Y, 1) * sp.Abs(X - Y) + sp.Heaviside(X),
+        sp.Rational(2**60 + 1, 2**60) * X - 2.5 / X**1.5 - 1 / (X + Y) - X**-Y,
         sp.atan2(Y, X) + sp.sec(X) + sp.erf(Y) * sp.gamma(X),
         sp.Sum(X ** sp.Symbol("n"), (sp.Symbol("n"), 0, 3)) + sp.Derivative(sp.sin(X * Y), X),
     ],
@@ -107,10 +117,18 @@ def test_from_sympy(expression):
 
 def test_from_sympy_builds_what_a_person_would():
     assert gn.formula(gn.from_sympy(X / Y - sp.sqrt(Y))) == "−√y + x/y"
+    assert gn.formula(gn.from_sympy(2 * X / (3 * Y) - 1)) == "2·x/(3·y) − 1"
     w = gn.Parameter("w", 3.0)
     matrix = gn.from_sympy(sp.Matrix([[X, X * Y], [1, Y]]), {Y: w})
     assert_allclose(matrix(x=2), [[2, 6], [1, 3]])
     assert gn.Graph(matrix).parameters == (w,)
+
+
+def test_from_sympy_keeps_the_nodes_that_it_is_given():
+    reciprocal, negative = 1 / x, -x
+    A, B = sp.symbols("a z")
+    result = gn.from_sympy(A * Y + Y + B, {A: reciprocal, B: negative, Y: y})
+    assert [slope(x=2, y=3) for slope in gn.grad(result, [reciprocal, negative])] == [3, 1]
 
 
 def test_from_sympy_refuses():

@@ -88,17 +88,22 @@ def _numbers_first(factors: Sequence[Term]) -> list[Term]:
     )
 
 
+def _is_coefficient(term: Term) -> bool:
+    """Whether the term is a number that may merge with others. π keeps its name."""
+    return term.kind is Kind.NUMBER and term.magnitude != math.pi
+
+
 def _collected(over: list[Term], under: list[Term]) -> tuple[list[Term], list[Term]]:
     """One number, and one power of each other factor, scalars first."""
     exponents: dict[Term, float] = {}
     for direction, side in ((1, over), (-1, under)):
         for term in side:
-            if term.kind is not Kind.NUMBER:
+            if not _is_coefficient(term):
                 base, exponent = _as_power(term)
                 exponents[base] = exponents.get(base, 0) + direction * exponent
     bases = sorted(exponents, key=lambda base: bool(base.shape))
     top, bottom = _lowest_terms(
-        *([t.magnitude for t in side if t.kind is Kind.NUMBER] for side in (over, under))
+        *([t.magnitude for t in side if _is_coefficient(t)] for side in (over, under))
     )
     return (
         [*map(number, top), *(power(b, number(exponents[b])) for b in bases if exponents[b] > 0)],
@@ -162,9 +167,9 @@ def _split_coefficient(term: Term) -> tuple[float, Term]:
     """The term as a number times the rest."""
     minus, rest = unsigned(term)
     count = 1.0
-    if rest.kind is Kind.NUMBER:
+    if _is_coefficient(rest):
         count, rest = rest.magnitude, ONE
-    elif rest.kind is Kind.PRODUCT and rest.over and rest.over[0].kind is Kind.NUMBER:
+    elif rest.kind is Kind.PRODUCT and rest.over and _is_coefficient(rest.over[0]):
         count = rest.over[0].magnitude
         rest = _fraction(rest.over[1:], rest.under)
     return -count if minus else count, rest

@@ -13,8 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from graphnn.graph import Array, Node, Op, Shape
-from graphnn.ops import activations, arithmetic, exponential, norms, softmax, statistics
+from graphnn.graph import Array, Constant, Node, Op, Shape
+from graphnn.ops import (
+    activations,
+    arithmetic,
+    exponential,
+    logarithms,
+    norms,
+    softmax,
+    special,
+    statistics,
+    trigonometric,
+)
 from graphnn.ops.indexing import index
 from graphnn.ops.kinds import Elementwise, Factorisation, Primitive
 from graphnn.ops.reductions import summed, with_axes_kept
@@ -30,8 +40,6 @@ spread = Elementwise("spread", lambda o: o * (1 - o), lambda o, result: (1 - 2 *
 """o·(1 − o) as one operation, which keeps it a factor of the second derivative."""
 
 _logistic = _plain(activations.logistic, lambda x, result: (spread(result),))
-_softplus = _plain(activations.softplus, lambda x, result: (_logistic(x),))
-_tanh = _plain(exponential.tanh, lambda x, result: (1 - result**2,))
 sqrt = _plain(arithmetic.sqrt, lambda x, result: (1 / (2 * result),))
 power: Elementwise = _plain(arithmetic.power, lambda x, y, result: (y * power(x, y - 1), result * np.log(x)))
 
@@ -86,14 +94,25 @@ def _cross_entropy(logits: Node, target: Node) -> Node:
     return _logsumexp(logits, axes=(-1,)).sum() - (onehot(target, size=logits.shape[-1]) * logits).sum()
 
 
+_PARTIALS: dict[Elementwise, Callable[..., Sequence[Any]]] = {
+    activations.softplus: lambda x, result: (_logistic(x),),
+    exponential.tanh: lambda x, result: (1 - result**2,),
+    exponential.log2: lambda x, result: (1 / x / np.log(Constant(2)),),
+    exponential.log10: lambda x, result: (1 / x / np.log(Constant(10)),),
+    logarithms.logaddexp: lambda x, y, result: (_logistic(x - y), _logistic(y - x)),
+    special.erf: lambda x, result: (2 / sqrt(Constant(np.pi)) * np.exp(-(x**2)),),
+    trigonometric.arcsinh: lambda x, result: (1 / sqrt(x**2 + 1),),
+    trigonometric.arccosh: lambda x, result: (1 / sqrt(x**2 - 1),),
+    trigonometric.arctan2: lambda y, x, result: (x / (x**2 + y**2), -y / (x**2 + y**2)),
+}
+
 STAND_INS: dict[Op, Op] = {
     activations.logistic: _logistic,
-    activations.softplus: _softplus,
-    exponential.tanh: _tanh,
     arithmetic.power: power,
     arithmetic.sqrt: sqrt,
     softmax.softmax: _softmax,
     statistics.PROD: _prod,
+    **{op: _plain(op, partials) for op, partials in _PARTIALS.items()},
 }
 """Operations that are replaced."""
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from graphnn.graph import Constant, Input, Node, Parameter, as_node
-from graphnn.ops import indexing, linalg, logic, markers, reductions
+from graphnn.graph import Array, Constant, Input, Node, Op, Parameter, as_node, upstream
+from graphnn.graph.walk import with_definition
+from graphnn.ops import arithmetic, indexing, linalg, logic, markers, reductions
 from graphnn.ops.kinds import Elementwise, Linear
 from graphnn.ops.products import Contraction
 from graphnn.ops.rows import RowSum
@@ -47,29 +49,32 @@ def to_sympy(node: Node, *, real: bool = False) -> Any:
     """
     if not isinstance(node, Node):
         raise TypeError(f"Expected a node, but got {node!r:.60}. For a network, say .output or .error.")
-    converter = _Converter(load_sympy(), real)
+    sympy, root = load_sympy(), textbook_copies(node)[node]
     try:
-        result = converter.convert(textbook_copies(node)[node])
+        result = _Converter(sympy, root, real).convert()
     except RecursionError:
         raise ValueError(f"{node.label} is nested too deeply for SymPy. Convert a part of it.") from None
-    return converter.sympy.Array(list(result.flat), result.shape) if node.shape else result[()]
+    return sympy.Array(list(result.flat), result.shape) if node.shape else result[()]
 
 
 class _Converter:
-    def __init__(self, sympy: Any, real: bool) -> None:
+    def __init__(self, sympy: Any, root: Node, real: bool) -> None:
         self.sympy, self._assumptions = sympy, {"real": True} if real else {}
         self._holders: dict[str, Node] = {}
-        self._equal: dict[Node, Node] = {}
+        self._root = root
+        self._uses = Counter(
+            part for node in upstream([root], with_definition) for part in with_definition(node)
+        )
+        self._parts: dict[Node, Sequence[Node]] = {}
+        self._replaced: set[Node] = set()
 
-    def convert(self, root: Node) -> Any:
+    def convert(self) -> Any:
         arrays: dict[Node, Any] = {}
-        for node in parts_first(root, self._find_parts):
-            if node in self._equal:
-                array = arrays[self._equal[node]]
-            else:
-                array = self._array(node, [arrays[operand] for operand in node.predecessors])
+        for node in parts_first(self._root, self._find_parts):
+            parts = [arrays[part] for part in self._parts[node]]
+            array = parts[0] if node in self._replaced else self._array(node, parts)
             arrays[node] = np.broadcast_to(np.asarray(array, object), node.shape)
-        return arrays[root]
+        return arrays[self._root]
 
     def _find_parts(self, node: Node) -> Sequence[Node]:
         if isinstance(node.op, RowSum):
@@ -84,10 +89,25 @@ class _Converter:
             )
         same = _equal_node(node)
         if same is not None:
-            self._equal[node] = same
-        return node.predecessors if same is None else [same]
+            self._replaced.add(node)
+            self._parts[node] = [same]
+        else:
+            self._parts[node] = self._addends(node) if node.op is arithmetic.add else node.predecessors
+        return self._parts[node]
+
+    def _addends(self, total: Node) -> list[Node]:
+        """The terms of a chain of additions. Added one by one, they would take SymPy quadratic time."""
+        addends, pending = [], list(total.predecessors)
+        while pending:
+            node = pending.pop()
+            if node.op is arithmetic.add and self._uses[node] == 1:
+                pending += node.predecessors
+            else:
+                addends.append(node)
+        return addends
 
     def _array(self, node: Node, operands: list[Any]) -> Any:
+        """The node's expressions, from those of its operands."""
         op = node.op
         if isinstance(node, Constant):
             return _each(self._number, node.value)
@@ -99,9 +119,9 @@ class _Converter:
             for place, operand in enumerate(operands)
         ]
         if op is indexing.position:
-            return _each(lambda index, size: self.sympy.Mod(index, size), *operands)
+            return _each(self.sympy.Mod, *operands)
         if isinstance(op, Elementwise):
-            known = functions().get(op.name) if op in BUILT_IN else None
+            known = _sympy_function(op)
             return _each(known or self.sympy.Function(op.name), *operands)
         if isinstance(op, Contraction):
             left, right, result = map(list, node.settings["subscripts"])
@@ -145,24 +165,32 @@ class _Converter:
         is_gather = node.op is indexing.gather
         size = values.shape[-1] if is_gather else node.shape[-1]
         matches = _each(self.sympy.KroneckerDelta, indices[..., None], np.arange(size))
-        return (
-            (matches * values[..., None, :]).sum(-1) if is_gather else (matches * values[..., None]).sum(-2)
-        )
+        if is_gather:
+            return (matches * values[..., None, :]).sum(-1)
+        return (matches * values[..., None]).sum(-2)
 
     def _rearranged(self, node: Node, op: Linear, operands: list[Any]) -> Any:
-        """The operation's effect on each basis vector says where that element goes."""
+        """A linear operation only moves and adds elements. Running it on numbers shows where each goes."""
+        elements = np.concatenate([operand.ravel() for operand in operands])
+        cuts = np.cumsum([operand.size for operand in operands])[:-1]
+
+        def effect(flat: Array) -> Array:
+            pieces = [
+                x.reshape(1, *like.shape) for x, like in zip(np.split(flat, cuts), operands, strict=True)
+            ]
+            return op.evaluate(node, pieces).ravel()
+
+        if (effect(np.ones(elements.size)) == 1).all():  # nothing is added, so one run finds every source
+            return elements[effect(np.arange(elements.size, dtype=float)).astype(int)].reshape(node.shape)
         terms: list[list[Any]] = [[] for _ in range(node.size)]
-        zeros = [np.zeros((1, *operand.shape)) for operand in operands]
-        for position, operand in enumerate(operands):
-            for index in np.ndindex(operand.shape):
-                zeros[position][0, *index] = 1
-                effect = op.evaluate(node, zeros).flatten()
-                zeros[position][0, *index] = 0
-                for place in np.flatnonzero(effect):
-                    terms[place].append(self._number(effect[place]) * operand[index])
+        for source, element in enumerate(elements):
+            counts = effect(np.eye(1, elements.size, source)[0])
+            for place in np.flatnonzero(counts):
+                terms[place].append(self._number(counts[place]) * element)
         return np.array([self.sympy.Add(*parts) for parts in terms], object).reshape(node.shape)
 
     def _whole_arrays(self, node: Node, x: Any, *others: Any) -> Any:
+        """The reductions and the functions of matrices."""
         sp, axes = self.sympy, node.settings.get("axes", ())
         plain: dict[str, Callable[[], Any]] = {
             "softmax": lambda: _each(sp.exp, x) / _each(sp.exp, x).sum(axes, keepdims=True),
@@ -191,6 +219,10 @@ class _Converter:
         )
 
 
+def _sympy_function(op: Op) -> Callable[..., Any] | None:
+    return functions().get(op.name) if op in BUILT_IN else None
+
+
 def _equal_node(node: Node) -> Node | None:
     """A simpler node with the same value, for one that SymPy has no word for."""
     op = node.op
@@ -198,7 +230,7 @@ def _equal_node(node: Node) -> Node | None:
         return node.definition
     if op is markers.stop_gradient:
         return node.predecessors[0]
-    is_known = op is indexing.position or (op in BUILT_IN and op.name in functions())
+    is_known = op is indexing.position or _sympy_function(op) is not None
     if isinstance(op, Elementwise) and op.lowered and not is_known:
         return as_node(op.lowered(*node.predecessors))
     return stand_in(node)

@@ -25,8 +25,9 @@ _MODULES = (activations, arithmetic, exponential, logarithms, logic, piecewise, 
 _OPERATIONS = {
     op.name: op for module in _MODULES for op in vars(module).values() if isinstance(op, Elementwise)
 }
+_TEXTBOOK = [*textbook.STAND_INS.values(), *(op for op in vars(textbook).values() if isinstance(op, Op))]
 
-BUILT_IN = {*_OPERATIONS.values(), *(op for op in vars(textbook).values() if isinstance(op, Op))}
+BUILT_IN = {*_OPERATIONS.values(), *_TEXTBOOK}
 """The operations that are known by name. A user's own may share a name and mean something else."""
 
 _SAME_NAME = "exp log sin cos tan sinh cosh tanh sign floor erf erfc erfinv erfcinv gamma digamma polygamma"
@@ -64,9 +65,8 @@ def load_sympy() -> Any:
 def operations() -> dict[type, Elementwise]:
     """The operation for each of SymPy's classes that has one."""
     sp = load_sympy()
-    return {getattr(sp, theirs): _OPERATIONS[ours] for ours, theirs in _SYMPY_NAMES.items()} | {
-        sp.ITE: logic.where
-    }
+    by_name = {getattr(sp, theirs): _OPERATIONS[ours] for ours, theirs in _SYMPY_NAMES.items()}
+    return by_name | {sp.ITE: logic.where}
 
 
 @cache

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial, reduce
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from graphnn.graph import Constant, Input, Node, as_node, scalar_of
-from graphnn.ops import arithmetic, piecewise
+from graphnn.graph import Constant, Input, Node, as_node
+from graphnn.ops import arithmetic, logic, piecewise
+from graphnn.ops.kinds import Elementwise
 from graphnn.show.symbolic.functions import load_sympy, operations
 from graphnn.show.walk import parts_first
 
@@ -21,6 +22,9 @@ _RECIPROCALS = {
     "csch": np.sinh,
     "coth": np.tanh,
 }
+
+_Recipe: TypeAlias = tuple[Sequence[Any], Callable[..., Any]]
+"""An expression's parts, and the function that builds its node from theirs."""
 
 
 def from_sympy(expression: Any, nodes: Iterable[Node] | Mapping[Any, Any] = ()) -> Node:
@@ -73,56 +77,48 @@ class _Builder:
 
     def __init__(self, sympy: Any, named: dict[str, Node]) -> None:
         self._sympy, self._named = sympy, named
+        self._reciprocals = {getattr(sympy, name): function for name, function in _RECIPROCALS.items()}
+        self._recipes: dict[Any, _Recipe] = {}
         self._built: dict[Any, Node] = {}
         self._holders: dict[str, Any] = {}
 
     def build(self, root: Any) -> Node:
-        for expression in parts_first(root, self._parts):
+        for expression in parts_first(root, self._unbuilt_parts):
             if expression not in self._built:
-                operands = [self._built[part] for part in self._parts(expression)]
-                self._built[expression] = self._node(expression, operands)
+                parts, combine = self._recipes[expression]
+                self._built[expression] = as_node(combine(*(self._built[part] for part in parts)))
         return self._built[root]
 
-    def _parts(self, expression: Any) -> Sequence[Any]:
-        sympy = self._sympy
-        if isinstance(expression, sympy.Sum | sympy.Product | sympy.Derivative | sympy.Integral | sympy.Subs):
-            done = expression.doit()
-            if done.has(type(expression)):
-                raise ValueError(f"SymPy cannot work out {expression!s:.80}. Give it in closed form.")
-            return [done]
-        if isinstance(expression, sympy.Piecewise):
-            return [part for value, condition in expression.args for part in (condition, value)]
-        if isinstance(expression, sympy.Indexed):
-            return list(expression.indices)
-        return list(expression.args) if type(expression) in operations() or expression.is_Function else []
+    def _unbuilt_parts(self, expression: Any) -> Sequence[Any]:
+        if expression in self._built:
+            return ()
+        self._recipes[expression] = self._recipe(expression)
+        return self._recipes[expression][0]
 
-    def _node(self, expression: Any, operands: list[Node]) -> Node:
+    def _recipe(self, expression: Any) -> _Recipe:
         sympy, kind = self._sympy, type(expression)
-        if isinstance(expression, sympy.Indexed):
-            return self._element(expression, operands)
+        if isinstance(expression, sympy.Sum | sympy.Product | sympy.Derivative | sympy.Integral | sympy.Subs):
+            return [_worked_out(expression)], lambda node: node
+        if kind is sympy.Indexed:
+            return expression.indices, partial(self._element, expression)
         if expression.is_Symbol:
-            return self._symbol(expression, ())
+            return (), partial(self._symbol, expression, ())
         if expression.is_Atom:
-            return self._constant(expression)
-        if isinstance(expression, sympy.Piecewise):
-            pairs = list(zip(operands[::2], operands[1::2], strict=True))
-            otherwise = pairs.pop()[1] if expression.args[-1].cond is sympy.true else np.nan
-            return as_node(piecewise.cases(*pairs, otherwise=otherwise))
+            return (), partial(self._constant, expression)
+        if kind is sympy.Piecewise:
+            return _cases(expression, sympy)
         if kind is sympy.Add:
-            return _sum(*operands)
-        if kind is sympy.Mul:
-            return _product(*operands)
-        if kind is sympy.Pow:
-            return _power(*operands)
-        if kind in operations():
-            op = operations()[kind]
-            return op.link(*operands) if len(operands) == op.arity else reduce(op.link, operands)
+            return _sum(expression.args)
+        if kind is sympy.Mul or _is_divisor(expression):
+            return _product(sympy.Mul.make_args(expression), sympy)
+        if kind is sympy.Pow and expression.exp is sympy.S.Half:
+            return [expression.base], arithmetic.sqrt
         if kind is sympy.KroneckerDelta:
-            return operands[0] == operands[1]
-        if kind.__name__ in _RECIPROCALS and kind is getattr(sympy, kind.__name__):
-            return 1 / as_node(_RECIPROCALS[kind.__name__](operands[0]))
-        if len(operands) == 1 and not expression.is_Function:
-            return operands[0]  # a sum or derivative, worked out
+            return expression.args[:2], logic.equal
+        if kind in self._reciprocals:
+            return expression.args, lambda x: 1 / self._reciprocals[kind](x)
+        if kind in operations():
+            return expression.args, partial(_applied, operations()[kind])
         raise ValueError(
             f"graphnn has no operation for SymPy's {kind.__name__}. Rewrite it with others, or put a symbol in "
             "its place and give that symbol a node."
@@ -145,7 +141,7 @@ class _Builder:
             self._named[symbol.name] = Input(symbol.name, shape, int if symbol.is_integer else float)
         return self._named[symbol.name]
 
-    def _element(self, element: Any, indices: list[Node]) -> Node:
+    def _element(self, element: Any, *indices: Node) -> Node:
         base = element.base
         shape = () if base.shape is None else tuple(int(size) for size in base.shape if size.is_Integer)
         if base.name not in self._named and len(shape) != len(indices):
@@ -159,25 +155,64 @@ class _Builder:
         return self._symbol(base.label, shape)[tuple(key)]
 
 
-def _sum(first: Node, *others: Node) -> Node:
-    for term in others:
-        first = first - term.predecessors[0] if term.op is arithmetic.negative else first + term
-    return first
+def _worked_out(expression: Any) -> Any:
+    done = expression.doit()
+    if done.has(type(expression)):
+        raise ValueError(
+            f"SymPy cannot work out {expression!s:.80}. Declare its symbols real, or give it in closed form."
+        )
+    return done
 
 
-def _product(*factors: Node) -> Node:
-    """SymPy keeps x/y as x·y⁻¹, and −x as −1·x."""
-    if scalar_of(factors[0]) == -1:
-        return -_product(*factors[1:])
-    is_divisor = [f.op is arithmetic.divide and scalar_of(f.predecessors[0]) == 1 for f in factors]
-    over = [factor for factor, divides in zip(factors, is_divisor, strict=True) if not divides]
-    under = [factor.predecessors[1] for factor, divides in zip(factors, is_divisor, strict=True) if divides]
-    result = reduce(arithmetic.multiply.link, over) if over else Constant(1)
-    return reduce(arithmetic.divide.link, under, result)
+def _applied(op: Elementwise, *operands: Node) -> Node:
+    """Max, And and their like take any number of operands."""
+    return op.link(*operands) if len(operands) == op.arity else reduce(op.link, operands)
 
 
-def _power(base: Node, exponent: Node) -> Node:
-    value = scalar_of(exponent)
-    if value is not None and value < 0:
-        return 1 / _power(base, Constant(-value))
-    return base if value == 1 else arithmetic.sqrt(base) if value == 0.5 else base**exponent
+def _cases(expression: Any, sympy: Any) -> _Recipe:
+    def combine(*nodes: Node) -> Any:
+        pairs = list(zip(nodes[::2], nodes[1::2], strict=True))
+        otherwise = pairs.pop()[1] if expression.args[-1].cond is sympy.true else np.nan
+        return piecewise.cases(*pairs, otherwise=otherwise)
+
+    return [part for value, condition in expression.args for part in (condition, value)], combine
+
+
+def _sum(addends: Sequence[Any]) -> _Recipe:
+    """SymPy keeps x − y + 1 as 1 + x + (−1·y)."""
+    first, *others = sorted(addends, key=lambda addend: addend.is_Number)
+    subtracted = [bool(addend.as_coeff_Mul()[0].is_negative) for addend in others]
+
+    def combine(total: Node, *nodes: Node) -> Node:
+        for node, minus in zip(nodes, subtracted, strict=True):
+            total = total - node if minus else total + node
+        return total
+
+    return [first, *(-x if minus else x for x, minus in zip(others, subtracted, strict=True))], combine
+
+
+def _is_divisor(factor: Any) -> bool:
+    return bool(factor.is_Pow and factor.exp.is_Number and factor.exp.is_negative)
+
+
+def _product(factors: Sequence[Any], sympy: Any) -> _Recipe:
+    """SymPy keeps −x/(3·y) as (−1/3)·x·y⁻¹."""
+    over, under, minus = [], [], False
+    for factor in factors:
+        if _is_divisor(factor):
+            under.append(factor.base**-factor.exp)
+        elif factor.is_Rational and max(abs(factor.p), factor.q) < 2**53:  # both are exact as floats
+            minus ^= factor.p < 0
+            over.append(sympy.Integer(abs(factor.p)))
+            under.append(sympy.Integer(factor.q))
+        else:
+            over.append(factor)
+    over = [factor for factor in over if factor != 1] or [sympy.S.One]
+    under = [divisor for divisor in under if divisor != 1]
+
+    def combine(*nodes: Node) -> Node:
+        top = reduce(arithmetic.multiply.link, nodes[: len(over)])
+        quotient = reduce(arithmetic.divide.link, nodes[len(over) :], top)
+        return -quotient if minus else quotient
+
+    return over + under, combine
