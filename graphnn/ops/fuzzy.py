@@ -13,8 +13,8 @@ from collections.abc import Callable
 from graphnn.graph import Node
 from graphnn.ops import reductions
 from graphnn.ops.indexing import stack
-from graphnn.ops.kinds import Composite
 from graphnn.ops.logic import maximum, minimum
+from graphnn.ops.public import PublicComposite
 from graphnn.ops.shaping import broadcast_arrays
 
 __all__ = ["AND", "IMPLIES", "NOT", "OR", "XOR"]
@@ -25,8 +25,8 @@ def _extreme(of_two: Callable[..., Node], of_many: Callable[..., Node]) -> Calla
     return lambda p, q, *more: of_many(stack(broadcast_arrays(p, q, *more)), 0) if more else of_two(p, q)
 
 
-NOT = Composite("NOT", lambda p: 1 - p)
-AND = Composite("AND", _extreme(minimum, reductions.min))
-OR = Composite("OR", _extreme(maximum, reductions.max))
-IMPLIES = Composite("IMPLIES", lambda p, q: maximum(1 - p, q))
-XOR = Composite("XOR", lambda p, q: (abs(p - q) + 1 - abs(p + q - 1)) / 2)
+NOT = PublicComposite("NOT", lambda p: 1 - p)
+AND = PublicComposite("AND", _extreme(minimum, reductions.min))
+OR = PublicComposite("OR", _extreme(maximum, reductions.max))
+IMPLIES = PublicComposite("IMPLIES", lambda p, q: maximum(1 - p, q))
+XOR = PublicComposite("XOR", lambda p, q: (abs(p - q) + 1 - abs(p + q - 1)) / 2)

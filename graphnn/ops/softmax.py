@@ -7,8 +7,7 @@ where one class has nearly all the probability, no derivative is formed as 1 −
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,44 +20,37 @@ from graphnn.ops.indexing import position
 from graphnn.ops.kinds import Composite, misfit
 from graphnn.ops.logic import isfinite, where
 from graphnn.ops.markers import stop_gradient
+from graphnn.ops.public import PublicComposite
 from graphnn.ops.reductions import axes_of, first_largest, places, summed, with_axes_kept
 
 
-class AlongAxes(Composite):
+class AlongAxes(PublicComposite):
     """A composite that is called with NumPy's `axis`, and keeps it as the setting `axes`."""
 
-    def __init__(self, name: str, define: Callable[..., Node], axis: int | None) -> None:
-        super().__init__(name, define)
-        self._default_axis = axis
-
-    def link(self, x: Any, /, *axis: Any, **settings: Any) -> Node:
-        node = as_node(x)
-        given = [*axis, *([settings.pop("axis")] if "axis" in settings else [])]
-        if len(given) > 1 or holds_nodes(given) or "axes" in settings:
+    def link(self, *args: Any, **kwargs: Any) -> Node:
+        x, axis, *keepdims = self._in_order(args, kwargs)
+        if holds_nodes([axis, keepdims]):
             raise TypeError(f"{self.name} takes one array and one axis. Write several values as a list.")
-        axes = axes_of(node, given[0] if given else self._default_axis)
-        return self.build([node], {"axes": axes, **settings})
-
-
-class _Race(NamedTuple):
-    leads: Node
-    """True at one largest logit."""
-    lead: Node
-    """That logit, with the axes kept."""
-
-
-def _race(x: Node, axes: Shape) -> _Race:
-    leads = places(x, axes) == with_axes_kept(first_largest(x, axes), x, axes)
-    return _Race(leads, _sum_kept(where(leads, x, 0), axes))
+        node = as_node(x)
+        settings: dict[str, Any] = {"axes": axes_of(node, axis)}
+        if any(keepdims):
+            settings["keepdims"] = True
+        return self.build([node], settings)
 
 
 def _sum_kept(x: Node, axes: Shape) -> Node:
     return with_axes_kept(summed(x, axes=axes), x, axes)
 
 
-def _others(x: Node, axes: Shape) -> tuple[Node, Node, Node]:
+def _lead(x: Node, axes: Shape) -> tuple[Node, Node]:
+    """A condition that holds at one largest logit, and that logit with the axes kept."""
+    leads = places(x, axes) == with_axes_kept(first_largest(x, axes), x, axes)
+    return leads, _sum_kept(where(leads, x, 0), axes)
+
+
+def _relative_to_lead(x: Node, axes: Shape) -> tuple[Node, Node, Node]:
     """Where the lead is, each logit's gap to it, and the sum of exp(gap) over all the others."""
-    leads, lead = _race(x, axes)
+    leads, lead = _lead(x, axes)
     gaps = x - lead
     return leads, gaps, _sum_kept(where(leads, 0, exp(gaps)), axes)
 
@@ -73,7 +65,7 @@ def _softmax(x: Node, axes: Shape) -> Node:
     """
     if not x.size:
         return x
-    leads, gaps, others = _others(x, axes)
+    leads, gaps, others = _relative_to_lead(x, axes)
     return where(leads, 1, exp(gaps)) / (1 + others)
 
 
@@ -87,7 +79,7 @@ def _log_softmax(x: Node, axes: Shape) -> Node:
     """
     if not x.size:
         return x
-    leads, gaps, others = _others(x, axes)
+    leads, gaps, others = _relative_to_lead(x, axes)
     return where(leads, 0, gaps) - log1p(others)
 
 
@@ -102,7 +94,7 @@ def _logsumexp(x: Node, axes: Shape, keepdims: bool = False) -> Node:
     reduced = summed(x, axes=axes)
     if not x.size:
         return (with_axes_kept(reduced, x, axes) if keepdims else reduced) - np.inf
-    leads, lead = _race(x, axes)
+    leads, lead = _lead(x, axes)
     shift = where(abs(lead) == np.inf, copysign(sys.float_info.max, lead), lead)  # never ∞ − ∞
     others = _sum_kept(where(leads, 0, exp(x - shift)), axes)
     if not keepdims:
@@ -110,9 +102,9 @@ def _logsumexp(x: Node, axes: Shape, keepdims: bool = False) -> Node:
     return lead + log1p(others)
 
 
-softmax = AlongAxes("softmax", _softmax, axis=-1)
-log_softmax = AlongAxes("log_softmax", _log_softmax, axis=-1)
-logsumexp = AlongAxes("logsumexp", _logsumexp, axis=None)
+softmax = AlongAxes("softmax", _softmax, usage=lambda x, axis=-1: None)
+log_softmax = AlongAxes("log_softmax", _log_softmax, usage=lambda x, axis=-1: None)
+logsumexp = AlongAxes("logsumexp", _logsumexp, usage=lambda x, axis=None, keepdims=False: None)
 
 safe_shift = Composite("safe_shift", lambda x: stop_gradient(where((abs(x) > 30) & isfinite(x), x, 0)))
 """What to subtract from exponents whose largest is x: nothing, where they are harmless as they are."""
@@ -152,4 +144,4 @@ def _checked_labels(labels: Node, classes: int) -> Node:
     return position(where(labels < 0, np.nan, labels), classes)  # −1 is no name for the last class
 
 
-cross_entropy = Composite("cross_entropy", _cross_entropy)
+cross_entropy = PublicComposite("cross_entropy", _cross_entropy)

@@ -99,7 +99,7 @@ def _logarithm_of(total: Node, lens: Lens) -> Node | None:
     terms, axes = found
     if (plain := lens.open(terms, exp)) is None:
         return mixtures.log_of_weighted_sum(terms, axes, lens)
-    return logsumexp(plain.predecessors[0], axis=axes)
+    return logsumexp.link(plain.predecessors[0], axis=axes)
 
 
 def _log_of_sum(node: Node, lens: Lens) -> Node | None:
@@ -118,7 +118,7 @@ def _log_of_mean(node: Node, lens: Lens) -> Node | None:
 def _log_of_terms(node: Node, lens: Lens) -> Node | None:
     exponents = _added_exponentials(node.predecessors[0], lens)
     if len(exponents) > 2:
-        return logsumexp(stack(broadcast_arrays(*exponents)), axis=0)
+        return logsumexp.link(stack(broadcast_arrays(*exponents)), axis=0)
     return logaddexp(exponents[0], exponents[1]) if exponents else None
 
 
@@ -142,7 +142,7 @@ def _share_of_sum(node: Node, lens: Lens) -> Node | None:
     if term is None or (outer is not _same_node and total.shape):
         return None
     inner = _part_of(*found, term.predecessors[0], total, lens)
-    return None if inner is None else outer(inner(softmax(found[0], axis=found[1])))
+    return None if inner is None else outer(inner(softmax.link(found[0], axis=found[1])))
 
 
 def _share_of_terms(node: Node, lens: Lens) -> Node | None:
@@ -157,7 +157,7 @@ def _share_of_terms(node: Node, lens: Lens) -> Node | None:
         if lens.same(exponent, term.predecessors[0]):
             if len(exponents) == 2:
                 return logistic(exponent - exponents[1 - place])
-            return softmax(stack(broadcast_arrays(*exponents)), axis=0)[place]
+            return softmax.link(stack(broadcast_arrays(*exponents)), axis=0)[place]
     return None
 
 
@@ -173,7 +173,7 @@ def _gap_to_logsumexp(node: Node, lens: Lens) -> Node | None:
         if (found := _through_reshape(total, logsumexp, lens)) is not None:
             x, axes = found.predecessors[0], found.settings["axes"]
             if (pick := _part_of(x, axes, part, total, lens)) is not None:
-                gap = pick(log_softmax(x, axis=axes))
+                gap = pick(log_softmax.link(x, axis=axes))
                 return gap if part is node.predecessors[0] else -gap
     return None
 

@@ -35,6 +35,9 @@ import graphnn as gn
         (lambda x: x * 1j, "complex"),
         (lambda x: np.where(x), "where"),
         (lambda x: gn.softmax(x, x), "softmax"),
+        (lambda x: gn.logsumexp(x, b=x), r"^logsumexp takes \(x, axis, keepdims\).*'b'"),
+        (lambda x: gn.cross_entropy(x), r"^cross_entropy takes \(logits, target\)"),
+        (lambda x: gn.fuzzy.AND([x, x]), "^AND takes"),
         (lambda x: gn.cases(x > 0, 1, otherwise=0), "pair"),
     ],
 )
@@ -153,6 +156,19 @@ def test_compound_operations_are_one_node_and_compose():
     for node in [f(x) for f in functions] + [gn.Node(gn.softmax, x), gn.cross_entropy(x, x)]:
         assert gn.Graph(node).nodes == [x, node]
     assert_allclose((gn.softmax >> np.log >> gn.logsumexp)([1, 2, 3]), 0, atol=1e-15)
+
+
+def test_arguments_may_be_given_by_name(tmp_path):
+    x, label, p = gn.Input("x", 2), gn.Input("label", dtype=int), gn.Input("p")
+    e = gn.cross_entropy(x, target=label)
+    assert e.predecessors == (x, label)
+    assert_allclose(gn.grad(e, x)(x=[0, 0], label=[0, 1]), [[-0.5, 0.5], [0.5, -0.5]])
+    assert_allclose(gn.cross_entropy(target=label, logits=[0, 1000])(label=0), 1000)
+    assert_allclose(gn.cross_entropy([0, 1000], target=0), 1000)
+    assert gn.grad(gn.fuzzy.IMPLIES(1, q=p), p)(p=0.5) == 1
+    assert_allclose(gn.softmax(x=x)(x=[1, 1]), [0.5, 0.5])
+    gn.save(gn.logsumexp(x, 0, np.True_), tmp_path / "y.graphnn")
+    assert_array_equal(gn.load(tmp_path / "y.graphnn")(x=[3, -np.inf]), [3.0], strict=True)
 
 
 def test_a_users_operation_runs_to_any_order_and_prints(backend):
