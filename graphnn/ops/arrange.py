@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from graphnn.graph import Array, Constant, Node, Shape, as_node
-from graphnn.ops.dispatch import implements
+from graphnn.ops.dispatch import implements, plain
 from graphnn.ops.kinds import Linear, misfit
 
 Spans: TypeAlias = tuple[tuple[int, int, int], ...]
@@ -148,13 +148,10 @@ joined = Linear(
 @implements("reshape")
 def reshape(a: Any, /, shape: Any) -> Node:
     x = as_node(a)
-    if (
-        type(shape) is not tuple
-        or math.prod(shape) != x.size
-        or any(type(n) is not int or n < 0 for n in shape)
-    ):
+    spelled_out = type(shape) is tuple and all(type(n) is int and n >= 0 for n in shape)
+    if not spelled_out or math.prod(shape) != x.size:
         try:
-            shape = dummy(x.shape).reshape(shape).shape
+            shape = dummy(x.shape).reshape(plain(shape)).shape
         except ValueError:
             raise misfit("reshape", [x], f"Shape {shape} does not hold {x.size} elements") from None
     return x if shape == x.shape else reshaped.build([x], {"rank": x.ndim, "shape": shape})
@@ -180,10 +177,10 @@ def transpose(a: Any, axes: Any = None) -> Node:
 @implements("broadcast_to")
 def broadcast_to(array: Any, shape: Any) -> Node:
     x = as_node(array)
-    if shape == x.shape:
+    if type(shape) is tuple and shape == x.shape:
         return x
     try:
-        shape = np.broadcast_to(dummy(x.shape), shape).shape
+        shape = np.broadcast_to(dummy(x.shape), plain(shape)).shape
     except ValueError:
         raise misfit("broadcast_to", [x], f"Only axes of length 1 stretch to {shape}") from None
     x = reshape(x, (1,) * (len(shape) - x.ndim) + x.shape)

@@ -121,7 +121,7 @@ DIAGONAL, ROT90 = _picking(np.diagonal), _picking(np.rot90)
 
 @implements("delete")
 def delete(arr: Any, obj: Any, axis: int | None = None) -> Node:
-    return ravel(arr)[np.delete(numbered(as_node(arr)), obj, axis)]
+    return ravel(arr)[np.delete(numbered(as_node(arr)), plain(obj), axis)]
 
 
 def _diag(x: Node, k: int) -> Node:
@@ -168,6 +168,8 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
 
 @implements("take")
 def take(a: Any, indices: Any, axis: int | None = None) -> Node:
+    if not holds_nodes(indices) and np.asarray(indices).dtype == bool:
+        indices = np.asarray(indices, int)  # unlike a subscript, take reads them as 0 and 1
     return along(ravel(a) if axis is None else as_node(a), axis or 0, indices)
 
 

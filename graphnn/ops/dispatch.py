@@ -84,7 +84,9 @@ def call_function(function: Callable[..., Any], args: Sequence[Any], kwargs: Map
 def plain(setting: Any) -> Any:
     """A NumPy argument as a node's setting: numbers, text, None, and tuples of these."""
     if isinstance(setting, Node):
-        raise TypeError(f"{setting.label} cannot give a count, an axis or a shape. Those are fixed numbers.")
+        raise TypeError(
+            f"{setting.label} cannot give a count, an axis, an order or a shape. Those are fixed numbers."
+        )
     if isinstance(setting, np.ndarray | np.generic):
         setting = setting.tolist()
     return tuple(map(plain, setting)) if isinstance(setting, list | tuple | range) else setting

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from graphnn.graph import Array, Constant, Input, Node, Parameter, Shape, as_node, upstream
+from graphnn.graph import Array, Constant, Input, Node, Parameter, Shape, as_node
 from graphnn.graph.op import holds_nodes
 from graphnn.ops.arithmetic import floor
 from graphnn.ops.arrange import (
@@ -176,8 +176,7 @@ def subscript(x: Any, key: Any) -> Node:
         if entry is None or entry is ...:
             entries.append(entry and "...")
         elif isinstance(entry, slice):
-            fields = (entry.start, entry.stop, entry.step)
-            entries.append(tuple(None if field is None else operator.index(field) for field in fields))
+            entries.append(_slice_fields(x, entry))
         elif isinstance(entry, int | np.integer) and not isinstance(entry, bool):
             entries.append(int(entry))
         elif (mask := _fixed_mask(entry)) is not None:
@@ -190,6 +189,16 @@ def subscript(x: Any, key: Any) -> Node:
     for place, shape in masks.items():
         _check_mask(x, tuple(entries), place, shape)
     return index.link(x, *arrays, key=tuple(entries))
+
+
+def _slice_fields(x: Node, entry: slice) -> tuple[int | None, ...]:
+    fields = (entry.start, entry.stop, entry.step)
+    if holds_nodes(fields):
+        raise TypeError(
+            f"A slice of {x.label} has fixed bounds, since they set its shape. "
+            "In place of x[i : i + n], write x[i + np.arange(n)]."
+        )
+    return tuple(None if field is None else operator.index(field) for field in fields)
 
 
 def _fixed_mask(entry: Any) -> Any:
@@ -213,16 +222,26 @@ def _check_mask(x: Node, key: Key, place: int, shape: Shape) -> None:
 
 def is_condition(node: Node) -> bool:
     """Whether NumPy would hold this as booleans: it is a condition, or conditions picked and rearranged."""
+    # Nearest first, so that in a long chain of selections the first number ends the search.
+    parts, seen = [node], {node}
+    for part in parts:
+        sources = _picked_from(part)
+        if not sources and part.dtype is not bool and not part.settings.get("boolean"):
+            return False
+        parts += [source for source in sources if source not in seen]
+        seen.update(sources)
+    return True
 
-    def sources(part: Node) -> Sequence[Node]:
-        if part.definition is not None:
-            return (part.definition,)
-        if part.op in (reshaped, transposed, stretched, sliced, gather):
-            return part.predecessors[:1]
-        return part.predecessors if part.op is joined else part.predecessors[1:] if part.op is where else ()
 
-    ends = (part for part in upstream([node], sources) if not sources(part))
-    return all(end.dtype is bool or end.settings.get("boolean") for end in ends)
+def _picked_from(node: Node) -> Sequence[Node]:
+    """The nodes whose elements this one only picks or rearranges, if any."""
+    if node.definition is not None:
+        return (node.definition,)
+    if node.op in (reshaped, transposed, stretched, sliced, gather):
+        return node.predecessors[:1]
+    if node.op is where:
+        return node.predecessors[1:]
+    return node.predecessors if node.op is joined else ()
 
 
 def _index_array(x: Node, entry: Any) -> Node:

@@ -11,7 +11,7 @@ import numpy as np
 from graphnn.graph import Array, Constant, Node, Shape, as_node
 from graphnn.ops.arithmetic import chain
 from graphnn.ops.arrange import broadcast_to
-from graphnn.ops.dispatch import implements
+from graphnn.ops.dispatch import implements, plain
 from graphnn.ops.kinds import Composite, Factorisation, Primitive, misfit
 from graphnn.ops.products import chain_contract
 
@@ -181,7 +181,9 @@ def cholesky(a: Any, /, *, upper: bool = False) -> Node:
 
 @implements("linalg.matrix_power")
 def matrix_power(a: Any, n: int) -> Node:
-    x = _square("matrix_power", a)
+    x, n = _square("matrix_power", a), plain(n)
+    if not isinstance(n, int):
+        raise TypeError(f"The exponent of matrix_power is an integer, but got {n!r}.")
     if n < 0:
         return matrix_power(inverse(x), -n)
     if n < 2:

@@ -54,14 +54,14 @@ VECTOR_NORM = Composite("vector_norm", lambda x, axes, ord: _vector_norm(x, axes
 
 @implements("linalg.vector_norm")
 def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: float = 2) -> Node:
-    if ord == 2:
+    if plain(ord) == 2:
         return LENGTH.link(x, axes=axes_of(as_node(x), axis), keepdims=bool(keepdims))
-    return reduction(VECTOR_NORM, x, axis, keepdims, ord=str(float(plain(ord))))
+    return reduction(VECTOR_NORM, x, axis, keepdims, ord=str(float(ord)))
 
 
 @implements("linalg.norm")
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Node:
-    node = as_node(x)
+    node, ord = as_node(x), plain(ord)
     axes = axes_of(node, axis)
     if ord is None or (ord == "fro" and len(axes) == 2):
         return vector_norm(node, axis=axis, keepdims=keepdims)

@@ -1,4 +1,4 @@
-"""Sorting, and the places of extremes."""
+"""What depends on the order of elements: sorting, searching, interpolation and the places of extremes."""
 
 from __future__ import annotations
 
@@ -20,8 +20,14 @@ from graphnn.ops.statistics import with_one_axis
 ARGMAX = Composite("argmax", lambda x, axes: integer(first_largest(x, axes)))
 ARGMIN = Composite("argmin", lambda x, axes: integer(first_largest(-x, axes)))
 
-implements("argmax")(lambda a, axis=None, *, keepdims=False: reduction(ARGMAX, a, axis, keepdims))
-implements("argmin")(lambda a, axis=None, *, keepdims=False: reduction(ARGMIN, a, axis, keepdims))
+
+def _place_of_extreme(op: Composite, a: Any, axis: Any, keepdims: bool) -> Node:
+    place = reduction(op, a, axis, keepdims)
+    return integer(place) if keepdims else place  # a reshape holds floats
+
+
+implements("argmax")(lambda a, axis=None, *, keepdims=False: _place_of_extreme(ARGMAX, a, axis, keepdims))
+implements("argmin")(lambda a, axis=None, *, keepdims=False: _place_of_extreme(ARGMIN, a, axis, keepdims))
 
 ARGSORT = Primitive("argsort", lambda x, axis: x.argsort(axis, kind="stable"), lambda x, axis: x, dtype=int)
 
@@ -94,4 +100,12 @@ def _interp(x: Node, knots: Node, heights: Node) -> Node:
 
 
 INTERP = Composite("interp", _interp)
-implements("interp")(lambda x, xp, fp: INTERP.link(x, xp, fp))
+
+
+@implements("interp")
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Node:
+    point, knots = as_node(x), as_node(xp)
+    result = INTERP.link(point, knots, fp)
+    if left is not None:
+        result = where(point < knots[0], left, result)
+    return result if right is None else where(point > knots[-1], right, result)

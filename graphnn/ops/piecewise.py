@@ -11,7 +11,7 @@ import numpy as np
 from graphnn.graph import Constant, Node, as_node
 from graphnn.graph.op import computed_unless_nodes
 from graphnn.ops.arithmetic import copysign, floor, rint, trunc
-from graphnn.ops.dispatch import implements
+from graphnn.ops.dispatch import implements, plain
 from graphnn.ops.kinds import Composite, Elementwise
 from graphnn.ops.logic import isfinite, isnan, logical_or, maximum, minimum, where
 
@@ -129,7 +129,7 @@ def astype(x: Node, dtype: Any = float) -> Node:
 
 @implements("round", "around")
 def rounded(a: Node, decimals: int = 0) -> Node:
-    scale = 10.0 ** abs(decimals)
+    scale: float = 10.0 ** abs(plain(decimals))
     if decimals < 0:
         return rint(a / scale) * scale
     return rint(a * scale) / scale if decimals else rint(a)

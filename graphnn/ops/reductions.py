@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from graphnn.graph import Constant, Node, Shape, as_node
 from graphnn.ops.arrange import broadcast_to, reshape
-from graphnn.ops.dispatch import implements
+from graphnn.ops.dispatch import implements, plain
 from graphnn.ops.kinds import Composite, Linear, Primitive, misfit
 from graphnn.ops.logic import isnan, where
 from graphnn.ops.markers import differentiated_as
@@ -20,7 +20,7 @@ from graphnn.ops.markers import differentiated_as
 def axes_of(x: Node, axis: Any) -> Shape:
     """NumPy's `axis` argument as sorted axes, counted from the right."""
     try:
-        axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+        axes = range(x.ndim) if axis is None else normalize_axis_tuple(plain(axis), x.ndim)
     except np.exceptions.AxisError:
         raise np.exceptions.AxisError(
             f"{x.label} has shape {x.shape}, so it has no axis {axis}. Axes never count rows: "

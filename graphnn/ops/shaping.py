@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from graphnn.graph import Node, Shape, as_node
 from graphnn.ops.arrange import broadcast_to, concatenate, dummy, ravel, reshape, transpose
-from graphnn.ops.dispatch import NUMPY, implements
+from graphnn.ops.dispatch import NUMPY, implements, plain
 from graphnn.ops.markers import keeping
 from graphnn.ops.reductions import axes_of
 
@@ -93,7 +93,7 @@ def meshgrid(*xi: Any, indexing: Any = "xy") -> tuple[Node, ...]:
 @implements("linspace")
 def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Node:
     first, last = broadcast_arrays(start, stop)
-    shares = np.linspace(0, 1, num, endpoint).reshape(num, *[1] * first.ndim)
+    shares = np.linspace(0, 1, plain(num), endpoint).reshape(num, *[1] * first.ndim)
     return first * as_node(1 - shares) + last * as_node(shares)
 
 
@@ -127,7 +127,7 @@ def column_stack(tup: Sequence[Any]) -> Node:
 def _splitting(function: Callable[..., Any]) -> Callable[..., Any]:
     def split_alike(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
         x = as_node(ary)
-        parts = function(np.arange(x.shape[axes_of(x, axis)[0]]), indices_or_sections)
+        parts = function(np.arange(x.shape[axes_of(x, axis)[0]]), plain(indices_or_sections))
         return [along(x, axis, slice(part[0], part[-1] + 1) if part.size else slice(0)) for part in parts]
 
     return split_alike
@@ -135,7 +135,9 @@ def _splitting(function: Callable[..., Any]) -> Callable[..., Any]:
 
 split = implements("split")(_splitting(np.split))
 implements("array_split")(_splitting(np.array_split))
-implements("hsplit")(lambda ary, indices_or_sections: split(ary, indices_or_sections, min(ary.ndim - 1, 1)))
+implements("hsplit")(
+    lambda ary, indices_or_sections: split(ary, indices_or_sections, min(np.ndim(ary) - 1, 1))
+)
 implements("vsplit")(lambda ary, indices_or_sections: split(ary, indices_or_sections, 0))
 implements("dsplit")(lambda ary, indices_or_sections: split(ary, indices_or_sections, 2))
 implements("unstack")(lambda x, axis=0: tuple(moveaxis(x, axis, 0)))

@@ -102,12 +102,15 @@ def nanmean(a: Node, axis: Any = None, *, keepdims: bool = False) -> Node:
 
 
 @implements("cov")
-def cov(m: Node, *, rowvar: bool = True, ddof: float = 1) -> Node:
-    if m.ndim not in (1, 2):
-        raise misfit("cov", [m], "It takes a vector or a matrix")
-    variables = m[None] if m.ndim == 1 else m if rowvar else m.T
+def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: float | None = None) -> Node:
+    parts = [as_node(part) for part in (m, y) if part is not None]
+    if any(part.ndim not in (1, 2) for part in parts):
+        raise misfit("cov", parts, "It takes vectors or matrices")
+    variables = concatenate([x[None] if x.ndim == 1 else x if rowvar else x.T for x in parts])
     deviations = variables - mean(variables, 1, keepdims=True)
-    return squeeze(deviations @ deviations.T / max(variables.shape[1] - ddof, 0))
+    if ddof is None:
+        ddof = 0 if bias else 1
+    return squeeze(deviations @ deviations.T / max(variables.shape[1] - plain(ddof), 0))
 
 
 @implements("ptp")

@@ -166,9 +166,13 @@ implements("kron")(lambda a, b: KRON.link(a, b))
 implements("inner")(lambda a, b: tensordot(a, b, (-1, -1) if as_node(a).ndim and as_node(b).ndim else 0))
 implements("vdot")(lambda a, b: dot(ravel(a), ravel(b)))
 implements("linalg.multi_dot")(lambda arrays: reduce(dot, arrays))
-implements("vecdot", "linalg.vecdot")(lambda a, b: einsum("...i,...i", a, b))
 implements("matvec")(lambda a, b: einsum("...ij,...j", a, b))
 implements("vecmat")(lambda a, b: einsum("...i,...ij", a, b))
+
+
+@implements("vecdot", "linalg.vecdot")
+def vecdot(a: Any, b: Any, /, *, axis: int = -1) -> Node:
+    return einsum("...i,...i", moveaxis(a, axis, -1), moveaxis(b, axis, -1))
 
 
 @implements("cross", "linalg.cross")

@@ -96,7 +96,8 @@ np.where(u > v, A, s); np.select([u > 0.6, u > 0.3], [u * u, v], s); np.reciproc
 solve(M + I3, u); solve(M + I3, B); solve(X[..., :2] + I3[:2, :2], A); inv(M + I3); inv(X[..., :2] + I3[:2, :2])
 det(M); det(X[..., :2]); det(s * np.ones((1, 1))); det(np.outer(u, v)); cholesky(M + 3 * I3)
 cholesky(X @ X.mT + I3[:2, :2]); np.linspace(s, u, 4); np.linspace(1, s, 3, endpoint=False); np.meshgrid(u, w)[0]
-np.meshgrid(u, w, indexing='ij')[1]
+np.meshgrid(u, w, indexing='ij')[1]; np.take(u, [True, False, True]); np.broadcast_to(u, np.array([2, 3]))
+np.vecdot(B, u, axis=0); np.delete(w, np.s_[::2]); np.delete(u, [True, False, False]); np.delete(u, np.array([], int))
 """
 
 CASES = [_case(text.strip()) for line in _AS_IN_NUMPY.strip().splitlines() for text in line.split(";")]
@@ -124,6 +125,8 @@ CASES += [
     ),
     _case("np.cov(A)", "(A - A.mean(1)[:, None]) @ A.T / 2"),
     _case("np.cov(B, rowvar=False, ddof=0) + np.cov(u)", "(B - B.mean(0)).T @ B / 3 + u.var(ddof=1)"),
+    _case("np.cov(u, v, bias=True)[0]", "np.array([u.var(), (u - u.mean()) @ v / 3])"),
+    _case("np.interp([-1, 0, 2, 3], [0, 1, 2], u, s, 7)", "np.array([s, u[0], u[2], 7])"),
     _case("np.deg2rad(u) + np.radians(v)", "(u + v) * np.pi / 180"),
     _case("np.rad2deg(u) + np.degrees(v)", "(u + v) * 180 / np.pi"),
     _case("scipy.special.expit(u) + scipy.special.log_expit(v)", "1 / (1 + exp(-u)) - log(1 + exp(-v))"),

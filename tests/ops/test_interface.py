@@ -11,6 +11,7 @@ import scipy.special
 from numpy.testing import assert_allclose, assert_array_equal
 
 import graphnn as gn
+from graphnn.ops import indexing
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,12 @@ import graphnn as gn
         (lambda x: np.pad(x, 1, "mean"), "pad.*'mean'"),
         (lambda x: np.linalg.norm(x, 2), "norm.*ord=2"),
         (lambda x: np.roll(x, x[0, 0]), "fixed numbers"),
+        (lambda x: np.delete(x, x.argmax()), "fixed numbers"),
+        (lambda x: np.split(x, x.argmax()), "fixed numbers"),
+        (lambda x: x.sum(x.argmax()), "fixed numbers"),
+        (lambda x: np.linalg.norm(x[0], x[0, 0]), "fixed numbers"),
+        (lambda x: np.linalg.matrix_power(x, 2.5), "integer"),
+        (lambda x: x[x.argmax() :], "np.arange"),
         (lambda x: x.astype(np.float32), "float32"),
         (lambda x: x.sort(), "np.sort"),
         (lambda x: x * 1j, "complex"),
@@ -118,7 +125,7 @@ def test_logsumexp_at_infinities_is_scipys(backend):
 def test_places_and_conditions_have_numpys_types(backend):
     x, rows = gn.Input("x", 3), np.array([[1, 5, 5], [2, np.nan, np.nan], [-np.inf] * 3])
     functions = [lambda x: x.argmax(-1), lambda x: x.argmin(-1), lambda x: np.argsort(x, kind="stable")]
-    functions += [lambda x: (x > 1).any(-1), np.isnan]
+    functions += [lambda x: (x > 1).any(-1), np.isnan, lambda x: x.argmax(-1, keepdims=True)]
     for found, function in zip(
         gn.compile([f(x) for f in functions], backend)(x=rows), functions, strict=True
     ):
@@ -263,6 +270,16 @@ def test_booleans_are_never_taken_for_the_indices_0_and_1():
         with pytest.raises(TypeError, match="condition"):
             x[condition]
     assert_array_equal(x[(x > 4).astype(int)[::-1]](x=[4, 5, 6]), [5, 5, 4])
+
+
+def test_indexing_does_not_search_a_whole_chain_of_selections(monkeypatch):
+    x, place = gn.Input("x", 3), gn.Input("place", dtype=int)
+    for _ in range(1000):
+        place = np.where(x[0] > 0, place, 1)
+    visited, picked_from = [], indexing._picked_from
+    monkeypatch.setattr(indexing, "_picked_from", lambda node: visited.append(node) or picked_from(node))
+    assert x[place](x=[4, 5, 6], place=2) == 6
+    assert 0 < len(visited) < 10
 
 
 def test_between_equal_bounds_clip_follows_the_bound(backend):
