@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphnn.graph import Array, Node
+from graphnn.ops.arithmetic import multiply
 from graphnn.ops.exponential import decay, log1p
 from graphnn.ops.kinds import Elementwise
 from graphnn.ops.logic import where
@@ -42,7 +43,7 @@ logistic_slope = Elementwise(
     "logistic_slope",
     _logistic_slope_value,
     lambda x, result: (-result * np.tanh(x / 2),),
-    lowered=lambda x: Node.__mul__(*_logistic_pair(x)),
+    lowered=lambda x: multiply(*_logistic_pair(x)),
     symbol="σ′",
 )
 """σ(1 − σ), without the cancellation."""

@@ -24,6 +24,7 @@ def leading(shape: Shape, rank: int) -> Shape:
 
 
 def trailing(shape: Shape, rank: int) -> Shape:
+    """The last `rank` axes."""
     return shape[len(shape) - rank :]
 
 
@@ -33,11 +34,11 @@ def dummy(shape: Shape) -> Any:
 
 
 def _slices(spans: Spans) -> tuple[Any, ...]:
-    stops = [start + count * step for start, count, step in spans]
-    return (
-        ...,
-        *(slice(s[0], stop if stop >= 0 else None, s[2]) for s, stop in zip(spans, stops, strict=True)),
-    )
+    slices = []
+    for start, count, step in spans:
+        stop = start + count * step
+        slices.append(slice(start, stop if stop >= 0 else None, step))  # a negative stop would wrap around
+    return (..., *slices)
 
 
 def _embed(x: Array, spans: Spans, shape: Shape) -> Array:

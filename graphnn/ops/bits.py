@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from graphnn.graph import Array, Node
+from graphnn.graph import Array, Node, as_node
 from graphnn.ops.kinds import Elementwise
 
 
@@ -49,11 +49,10 @@ def bits_of(number: float) -> int:
 
 def polynomial(x: Node, coefficients: Sequence[float]) -> Node:
     """c₀ + c₁x + c₂x² + …, by Horner's rule."""
-    result: Any = coefficients[-1]
+    result = as_node(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         result = multiply_add(x, result, coefficient)
-    horner: Node = result
-    return horner
+    return result
 
 
 BIAS, FRACTION_BITS = 1023, pattern(52)

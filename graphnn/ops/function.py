@@ -38,20 +38,16 @@ def link_function(function: Callable[..., Any], predecessors: Sequence[Any]) -> 
     operands = [as_node(predecessor) for predecessor in predecessors]
     if isinstance(function, np.ufunc):
         return as_node(function(*operands))
-    boundary = Placeholder().serial
+    boundary = Placeholder().serial  # the nodes that the function builds come after this
     arguments: list[Node] = [Placeholder(operand.shape, operand.per_row) for operand in operands]
     result = function(*arguments)
     if result is None or isinstance(result, tuple):
         raise TypeError(
             f"The function {name_of(function)} must return one node, but returned {result!r:.60}."
         )
-    body = as_node(result)
+    body = _with_variables_apart(as_node(result), arguments, operands, boundary)
 
-    made_here = upstream([body], lambda node: with_definition(node) if node.serial > boundary else ())
-    if variables := variables_of(node for node in made_here if node.serial > boundary):
-        outer = upstream(operands) if any(node.serial < boundary for node in variables) else []
-        [body] = substitute([body], {}, apart=variables.intersection([*arguments, *outer]))
-
+    # Nodes that the function uses without being given them become further operands.
     inside = upstream([body], lambda node: node.predecessors if node.serial > boundary else ())
     captured = [
         node
@@ -64,3 +60,13 @@ def link_function(function: Callable[..., Any], predecessors: Sequence[Any]) -> 
     if ignored := [argument for argument in arguments if argument not in used]:
         body = keeping(body, *ignored)
     return Function(name_of(function), [*arguments, *stand_ins.values()], body).build(operands + captured)
+
+
+def _with_variables_apart(body: Node, arguments: list[Node], operands: list[Node], boundary: int) -> Node:
+    """Keep a derivative that the function takes partial in the operands that are plugged in later."""
+    made_here = upstream([body], lambda node: with_definition(node) if node.serial > boundary else ())
+    variables = variables_of(node for node in made_here if node.serial > boundary)
+    if not variables:
+        return body
+    outer = upstream(operands) if any(node.serial < boundary for node in variables) else []
+    return substitute([body], {}, apart=variables.intersection([*arguments, *outer]))[0]

@@ -81,26 +81,29 @@ scatter: Linear = Linear(
 
 def _index(x: Node, *arrays: Node, key: Key) -> Node:
     """NumPy's rules: slice first, then pick along the axes that have index arrays."""
-    entries = _one_entry_per_axis(x, key)
-    spans, shape, picks = [], [], {}
-    axes, operands = iter(enumerate(x.shape)), iter(arrays)
-    for entry in entries:
+    spans: list[tuple[int, int, int]] = []
+    shape: list[int] = []
+    picks: dict[int, Node] = {}
+    operands = iter(arrays)
+    for entry in _one_entry_per_axis(x, key):
         if entry is None:
             shape.append(1)
             continue
-        axis, size = next(axes)
-        if isinstance(entry, int):
-            _check_bounds(x, axis, np.array(entry))
-        if isinstance(entry, int) and not arrays:
+        axis = len(spans)
+        size = x.shape[axis]
+        if isinstance(entry, tuple):
+            kept = range(size)[slice(*entry)]
+            spans.append((kept.start, len(kept), kept.step) if kept else (0, 0, 1))
+            shape.append(len(kept))
+        elif isinstance(entry, int) and not arrays:
+            if not -size <= entry < size:
+                raise _out_of_range(x, axis, entry)
             spans.append((entry % size, 1, 1))
-            continue
-        kept = range(size)[slice(*entry)] if isinstance(entry, tuple) else range(size)
-        if not isinstance(entry, tuple):
-            picks[len(shape)] = _positions(
-                x, axis, Constant(entry) if isinstance(entry, int) else next(operands)
-            )
-        spans.append((kept.start if kept else 0, len(kept), kept.step if kept else 1))
-        shape.append(len(kept))
+        else:  # beside an index array, an integer counts as one too
+            indices = Constant(entry) if isinstance(entry, int) else next(operands)
+            picks[len(shape)] = _positions(x, axis, indices)
+            spans.append((0, size, 1))
+            shape.append(size)
     whole = all(span == (0, size, 1) for span, size in zip(spans, x.shape, strict=True))
     view = reshape(x if whole else sliced(x, spans=tuple(spans)), tuple(shape))
     if not picks:
@@ -120,19 +123,17 @@ def _one_entry_per_axis(x: Node, key: Key) -> Key:
     return (*key[:gap], *[(None, None, None)] * (x.ndim - used), *key[gap + 1 :])
 
 
-def _check_bounds(x: Node, axis: int, indices: Any) -> None:
-    outside = indices[np.isnan(position.value(indices, x.shape[axis]))]
-    if outside.size:
-        raise IndexError(
-            f"Index {outside[0]:g} is out of range for axis {axis} of {x.label}, of shape {x.shape}."
-        )
+def _out_of_range(x: Node, axis: int, wrong: float) -> IndexError:
+    return IndexError(f"Index {wrong:.15g} is out of range for axis {axis} of {x.label}, of shape {x.shape}.")
 
 
 def _positions(x: Node, axis: int, indices: Node) -> Node:
     size = x.shape[axis]
     if isinstance(indices, Constant):
-        _check_bounds(x, axis, np.asarray(indices.value))
-        return Constant(position.value(indices.value, size))
+        found = position.value(indices.value, size)
+        if np.isnan(found).any():
+            raise _out_of_range(x, axis, np.extract(np.isnan(found), indices.value)[0])
+        return Constant(found)
     if indices.size and not size:
         raise IndexError(f"Axis {axis} of {x.label} is empty, so no index is in range.")
     return position(indices, size)
@@ -143,24 +144,26 @@ def _pick(x: Node, picks: dict[int, Node], together: bool) -> Node:
     try:
         picked = np.broadcast_shapes(*(indices.shape for indices in picks.values()))
     except ValueError:
-        raise IndexError(
-            str(misfit("indexing", list(picks.values()), "Index arrays must broadcast"))
-        ) from None
-    others = [axis for axis in range(x.ndim) if axis not in picks]
+        mismatch = misfit("indexing", list(picks.values()), "Index arrays must broadcast")
+        raise IndexError(*mismatch.args) from None
     strides = [math.prod(x.shape[axis + 1 :]) for axis in range(x.ndim)]
+
+    # Each pick takes a block of the other axes. Its offsets are where the block starts, plus those within it.
     fixed = all(isinstance(indices, Constant) for indices in picks.values())
     first, *rest = [(i._value if fixed else i) * strides[axis] for axis, i in picks.items()]
     starts = sum(rest, first)
     within = np.zeros(())
-    for axis in others:
-        within = np.add.outer(within, np.arange(x.shape[axis]) * strides[axis])
-    distinct = np.unique(starts).size == starts.size if fixed else starts.size == 1
+    for axis in range(x.ndim):
+        if axis not in picks:
+            within = np.add.outer(within, np.arange(x.shape[axis]) * strides[axis])
     offsets = starts.reshape(picked + (1,) * within.ndim) + within
+
+    distinct = np.unique(starts).size == starts.size if fixed else starts.size == 1
     result = reshape(gather(ravel(x), ravel(offsets), distinct=distinct), offsets.shape)
-    before, count = min(picks) if together else 0, len(picked)
-    return transpose(
-        result, [*range(count, count + before), *range(count), *range(count + before, result.ndim)]
-    )
+    order = list(range(len(picked), result.ndim))
+    place = min(picks) if together else 0
+    order[place:place] = range(len(picked))
+    return transpose(result, order)
 
 
 index = Composite("index", _index)
@@ -174,7 +177,7 @@ def subscript(x: Any, key: Any) -> Node:
     masks: dict[int, Shape] = {}
     for entry in key if isinstance(key, tuple) else (key,):
         if entry is None or entry is ...:
-            entries.append(entry and "...")
+            entries.append(None if entry is None else "...")
         elif isinstance(entry, slice):
             entries.append(_slice_fields(x, entry))
         elif isinstance(entry, int | np.integer) and not isinstance(entry, bool):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphnn.graph import Array, Constant, Node, Shape, as_node
-from graphnn.ops.arithmetic import chain
+from graphnn.ops.arithmetic import add, chain
 from graphnn.ops.arrange import broadcast_to
 from graphnn.ops.dispatch import implements, plain
 from graphnn.ops.kinds import Composite, Factorisation, Primitive, misfit
@@ -63,13 +64,11 @@ def _inner(a: Node, b: Node) -> Node:
     return _product(a, b, ((0, 1), (0, 1), ()))
 
 
-def _sandwich(outer: Node, middle: Node) -> Node:
-    return _product(_product(outer, middle), outer)
+def _inverse_tangent(tangents: Sequence[Node], a: Node, result: Node) -> Node:
+    return -_product(_product(result, tangents[0]), result)
 
 
-inverse = Factorisation(
-    "inv", _or_nan(np.linalg.inv), _same, lambda tangents, a, result: -_sandwich(result, tangents[0])
-)
+inverse = Factorisation("inv", _or_nan(np.linalg.inv), _same, _inverse_tangent)
 implements("linalg.inv")(lambda a: inverse(_square("inv", a)))
 
 
@@ -84,8 +83,10 @@ def _solve_value(a: Array, b: Array) -> Array:
 
 def _solve_tangent(tangents: Sequence[Node | None], a: Node, b: Node, result: Node) -> Node:
     da, db = tangents
-    first, *others = ([] if da is None else [-_product(da, result)]) + ([] if db is None else [db])
-    return _product(inverse(a), sum(others, first))
+    terms = [] if da is None else [-_product(da, result)]
+    if db is not None:
+        terms.append(db)
+    return _product(inverse(a), reduce(add, terms))
 
 
 solved = Factorisation(

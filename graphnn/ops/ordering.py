@@ -13,9 +13,8 @@ from graphnn.ops.indexing import gather
 from graphnn.ops.kinds import Composite, Primitive, misfit
 from graphnn.ops.logic import isnan, where
 from graphnn.ops.piecewise import integer
-from graphnn.ops.reductions import first_largest, reduction
+from graphnn.ops.reductions import first_largest, reduction, with_one_axis
 from graphnn.ops.shaping import merged_last, moveaxis
-from graphnn.ops.statistics import with_one_axis
 
 ARGMAX = Composite("argmax", lambda x, axes: integer(first_largest(x, axes)))
 ARGMIN = Composite("argmin", lambda x, axes: integer(first_largest(-x, axes)))

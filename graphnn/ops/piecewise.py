@@ -72,7 +72,8 @@ CLIP = Composite("clip", _clip)
 
 @implements("clip")
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Node:
-    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    low = min if a_min is None else a_min
+    high = max if a_max is None else a_max
     if low is None:
         return as_node(a) if high is None else minimum.link(a, high)
     return maximum.link(a, low) if high is None else CLIP.link(a, low, high)
@@ -112,7 +113,7 @@ signbit = Elementwise("signbit", np.signbit, partials=None, lowered=lambda x: co
 integer = Elementwise("integer", np.trunc, partials=None, lowered=trunc, dtype=int)
 """The whole part, as an index."""
 
-implements("fix")(lambda x: trunc(x))
+implements("fix")(trunc.link)
 
 
 @implements("astype")

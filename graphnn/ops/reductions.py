@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from graphnn.graph import Constant, Node, Shape, as_node
-from graphnn.ops.arrange import broadcast_to, reshape
+from graphnn.ops.arrange import broadcast_to, ravel, reshape
 from graphnn.ops.dispatch import implements, plain
 from graphnn.ops.kinds import Composite, Linear, Primitive, misfit
 from graphnn.ops.logic import isnan, where
@@ -27,6 +27,15 @@ def axes_of(x: Node, axis: Any) -> Shape:
             "use gn.total or gn.average to reduce over those."
         ) from None
     return tuple(sorted(axis - x.ndim for axis in axes))
+
+
+def with_one_axis(a: Any, axis: int | None) -> tuple[Node, int]:
+    """The array and its axis, counted from the right. For no axis, NumPy flattens."""
+    x = as_node(a)
+    if axis is None:
+        return ravel(x), -1
+    [found] = axes_of(x, axis)
+    return x, found
 
 
 def _without(shape: Shape, axes: Shape) -> Shape:
@@ -88,6 +97,7 @@ def sum_to(x: Node, shape: Shape) -> Node:
 
 
 def _max(x: Node, axes: Shape) -> Node:
+    """Differentiated as the mean of the elements that tie for the maximum, so that they share equally."""
     peak = _largest(x, axes)
     beaten = x < with_axes_kept(peak, x, axes)
     mean_of_ties = summed(where(beaten, 0, x), axes=axes) / summed(~beaten, axes=axes)

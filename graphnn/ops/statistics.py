@@ -1,4 +1,4 @@
-"""Means, spreads, products and running totals."""
+"""Means, spreads, products and counts along axes."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ import numpy as np
 from graphnn.graph import Node, Shape, as_node
 from graphnn.ops import reductions
 from graphnn.ops.arithmetic import sqrt
-from graphnn.ops.arrange import broadcast_to, concatenate, ravel, reshape
+from graphnn.ops.arrange import broadcast_to, concatenate, reshape
 from graphnn.ops.dispatch import implements, plain
-from graphnn.ops.kinds import Composite, Linear, misfit
+from graphnn.ops.kinds import Composite, misfit
 from graphnn.ops.logic import isnan, where
 from graphnn.ops.reductions import axes_of, count_along, reduction, summed, with_axes_kept
-from graphnn.ops.shaping import along, flip, merged_last, moveaxis, squeeze
+from graphnn.ops.shaping import merged_last, squeeze
 
 
 def _mean(x: Node, axes: Shape) -> Node:
@@ -38,30 +38,10 @@ def _prod(x: Node, axes: Shape) -> Node:
     return reshape(factors, factors.shape[:-1])
 
 
-def _running_product(x: Node) -> Node:
-    """Along the last axis. The odd places are the running product of pairs; each even one needs one more factor."""
-    count = x.shape[-1]
-    if count < 2:
-        return x
-    odd = _running_product(x[..., :-1:2] * x[..., 1::2])
-    even = odd[..., : (count - 1) // 2] * x[..., 2::2]
-    interleaved = np.argsort([0, *range(1, count, 2), *range(2, count, 2)])
-    return concatenate([x[..., :1], odd, even], -1)[..., interleaved]
-
-
 MEAN = Composite("mean", _mean)
 VAR = Composite("var", _var)
 STD = Composite("std", lambda x, axes, ddof: sqrt(_var(x, axes, ddof)))
 PROD = Composite("prod", _prod, symbol="Π")
-CUMPROD = Composite("cumprod", lambda x, axis: moveaxis(_running_product(moveaxis(x, axis, -1)), -1, axis))
-
-CUMSUM: Linear = Linear(
-    "cumsum",
-    lambda x, axis: x.cumsum(axis),
-    lambda x, axis: x,
-    lambda adjoint, node, _: flip(CUMSUM(flip(adjoint, **node.settings), **node.settings), **node.settings),
-    copies=lambda node, _: True,
-)
 
 
 @implements("mean")
@@ -126,55 +106,3 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
 @implements("prod", "multiply.reduce")
 def prod(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
     return reduction(PROD, a, axis, keepdims)
-
-
-def with_one_axis(a: Any, axis: int | None) -> tuple[Node, int]:
-    """The array and its axis, counted from the right. For no axis, NumPy flattens."""
-    x = as_node(a)
-    if axis is None:
-        return ravel(x), -1
-    [found] = axes_of(x, axis)
-    return x, found
-
-
-@implements("cumsum", "add.accumulate")
-def cumsum(a: Any, axis: int | None = None) -> Node:
-    x, axis = with_one_axis(a, axis)
-    return CUMSUM(x, axis=axis)
-
-
-@implements("cumprod", "multiply.accumulate")
-def cumprod(a: Any, axis: int | None = None) -> Node:
-    x, axis = with_one_axis(a, axis)
-    return CUMPROD(x, axis=axis)
-
-
-def _diff(x: Node, n: int, axis: int) -> Node:
-    for _ in range(min(n, x.shape[axis])):
-        x = along(x, axis, slice(1, None)) - along(x, axis, slice(-1))
-    return x
-
-
-DIFF = Composite("diff", _diff)
-
-
-@implements("diff")
-def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Node:
-    x, axis = with_one_axis(a, axis)
-    if n <= 0:
-        if n < 0:
-            raise ValueError(f"The order of diff cannot be negative, but got {n}.")
-        return x
-    edge = tuple(1 if place == axis else size for place, size in enumerate(x.shape, -x.ndim))
-    parts = [as_node(part) for part in (prepend, x, append) if part is not None]
-    whole = concatenate([part if part.shape else broadcast_to(part, edge) for part in parts], axis)
-    return DIFF(whole, n=plain(n), axis=axis)
-
-
-@implements("trapezoid")
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Node:
-    heights, axis = with_one_axis(y, axis)
-    if x is not None:
-        dx = reshape(diff(x), (-1,) + (1,) * (-1 - axis)) if as_node(x).ndim == 1 else diff(x, axis=axis)
-    sides = along(heights, axis, slice(1, None)) + along(heights, axis, slice(-1))
-    return reductions.sum(sides * dx / 2, axis)

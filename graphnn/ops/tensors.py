@@ -16,7 +16,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from graphnn.graph import Node, Shape, as_node
 from graphnn.ops import reductions
 from graphnn.ops.arrange import broadcast_to, ravel, reshape, transpose
-from graphnn.ops.assembly import DIAGONAL, pad
+from graphnn.ops.assembly import DIAGONAL
 from graphnn.ops.dispatch import implements, plain
 from graphnn.ops.indexing import stack
 from graphnn.ops.kinds import Composite, misfit
@@ -185,26 +185,3 @@ def cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axi
 @implements("trace")
 def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Node:
     return TRACE.link(a, offset=plain(offset), axis1=plain(axis1), axis2=plain(axis2))
-
-
-def _polyval(coefficients: Node, x: Node) -> Node:
-    first, *others = list(coefficients) or [as_node(0)]
-    result = reduce(lambda sofar, coefficient: sofar * x + coefficient, others, first)
-    return broadcast_to(result, np.broadcast_shapes(result.shape, x.shape))
-
-
-POLYVAL = Composite("polyval", _polyval)
-implements("polyval")(lambda p, x: POLYVAL.link(p, x))
-
-
-def _convolve(a: Node, v: Node, mode: str) -> Node:
-    if max(a.ndim, v.ndim) > 1 or not a.size * v.size or mode not in ("full", "same", "valid"):
-        raise misfit("convolve", [a, v], "It takes two vectors, and the mode 'full', 'same' or 'valid'")
-    signal, kernel = map(ravel, (a, v) if a.size >= v.size else (v, a))
-    reach = kernel.size - 1
-    padded = pad(signal, {"full": reach, "same": (reach - reach // 2, reach // 2), "valid": 0}[mode])
-    return padded[np.add.outer(np.arange(padded.size - reach), np.arange(reach, -1, -1))] @ kernel
-
-
-CONVOLVE = Composite("convolve", _convolve)
-implements("convolve")(lambda a, v, mode="full": CONVOLVE.link(a, v, mode=mode))

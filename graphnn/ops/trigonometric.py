@@ -33,7 +33,7 @@ def _taylor(first: int, last: int) -> list[float]:
     return [(-1) ** (power // 2) / math.factorial(power) for power in range(first, last + 1, 2)]
 
 
-def _wave(x: Node, phase: int) -> Node:
+def _phased_sine(x: Node, phase: int) -> Node:
     """sin(x + phase·π/2). With x = kπ/2 + r, that is ±sin r or ±cos r, so sin and cos share their work."""
     rounded = multiply_add(x, 2 / math.pi, ROUNDER)
     k, r = rounded - ROUNDER, x
@@ -49,8 +49,12 @@ def _wave(x: Node, phase: int) -> Node:
 far_sin = Elementwise("far_sin", np.sin, partials=None, c_name="sin")
 far_cos = Elementwise("far_cos", np.cos, partials=None, c_name="cos")
 
-sin: Elementwise = Elementwise("sin", np.sin, lambda x, result: (cos(x),), lowered=lambda x: _wave(x, 0))
-cos: Elementwise = Elementwise("cos", np.cos, lambda x, result: (-sin(x),), lowered=lambda x: _wave(x, 1))
+sin: Elementwise = Elementwise(
+    "sin", np.sin, lambda x, result: (cos(x),), lowered=lambda x: _phased_sine(x, 0)
+)
+cos: Elementwise = Elementwise(
+    "cos", np.cos, lambda x, result: (-sin(x),), lowered=lambda x: _phased_sine(x, 1)
+)
 tan = Elementwise("tan", np.tan, lambda x, result: (1 + result**2,), c_name="tan")
 
 # A Chebyshev fit, good to 2⁻⁵⁴: (arctan t − t)/t³ in t² ≤ tan²(π/8).
