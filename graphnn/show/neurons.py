@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -18,6 +20,7 @@ from graphnn.ops.products import matmul
 from graphnn.ops.reductions import summed
 
 _IsPrivate: TypeAlias = Callable[[Node], bool]
+"""Whether a node has one use and no name, so that it can vanish into the neuron that uses it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +54,13 @@ class Neuron:
         return self.output is self.sum
 
     @property
-    def span(self) -> tuple[float, float] | None:
-        """The least and greatest output, if the activation declares them."""
-        return getattr(self.output.op, "span", None)
+    def span(self) -> tuple[float, float]:
+        return span_of(self.output)
+
+
+def span_of(node: Node) -> tuple[float, float]:
+    """The least and greatest value of a node, as far as its operation declares them."""
+    return getattr(node.op, "span", None) or (-math.inf, math.inf)
 
 
 def find_neurons(graph: Graph) -> list[Neuron]:
@@ -70,10 +77,7 @@ def find_neurons(graph: Graph) -> list[Neuron]:
     >>> neuron.terms[0].source, neuron.terms[0].weight, neuron.bias
     (Input('x'), Parameter('w', 0.5), Parameter('b', 0.0))
     """
-    uses = dict.fromkeys(graph.outputs, 1)
-    for node in graph.nodes:
-        for operand in node.predecessors:
-            uses[operand] = uses.get(operand, 0) + 1
+    uses = Counter([*set(graph.outputs), *(operand for node in graph.nodes for operand in node.predecessors)])
 
     def is_private(node: Node) -> bool:
         return uses[node] == 1 and not node.name
@@ -112,8 +116,8 @@ def leaf_of(weight: Node) -> Node:
             return weight
 
 
-def _weightiness(node: Node) -> int:
-    """Of two factors the weight is a parameter if there is one, else a constant."""
+def _weight_rank(node: Node) -> int:
+    """How much a node looks like a weight: 2 for a parameter, 1 for a constant, and otherwise 0."""
     leaf = leaf_of(node)
     return 2 if isinstance(leaf, Parameter) else int(isinstance(leaf, Constant))
 
@@ -141,15 +145,16 @@ def _keeps_elements_apart(node: Node) -> bool:
 
 def _is_convincing(neuron: Neuron) -> bool:
     """Whether this is a neuron, rather than arithmetic that happens to multiply and add."""
-    weighted = [term for term in neuron.terms if term.weight is not None]
-    trained = [term for term in weighted if term.weight is not None and parameter_of(term.weight) is not None]
+    weighted = [(term, term.weight) for term in neuron.terms if term.weight is not None]
     if neuron.sum.op is WEIGHTED_SUM or (weighted and not neuron.is_linear):
         return True
     is_sum = len(weighted) > 1 or neuron.bias is not None
+    trained = [term for term, weight in weighted if parameter_of(weight) is not None]
     return any(is_sum or term.source_axis is not None for term in trained)
 
 
 def _read_sum(output: Node, root: Node, is_private: _IsPrivate) -> Neuron:
+    """Take the sum at `root` apart into weighted terms, a bias, and whatever else is added as it is."""
     terms: list[Term] = []
     inner: list[Node] = []
     bias, bias_sign = None, 1
@@ -167,10 +172,11 @@ def _read_sum(output: Node, root: Node, is_private: _IsPrivate) -> Neuron:
             terms, bias = _declared_terms(node)
         elif is_open and (term := _product(node, is_private)):
             terms.append(term)
-            inner += operands if node.op is summed else ()
+            if node.op is summed:
+                inner += operands
         else:
             if scalar_of(node) != 0 or node.name:  # Python's sum() starts from a 0
-                if bias is None and _weightiness(node):
+                if bias is None and _weight_rank(node):
                     bias = node
                 else:
                     terms.append(Term(node, None))
@@ -182,7 +188,7 @@ def _read_sum(output: Node, root: Node, is_private: _IsPrivate) -> Neuron:
 
 def _is_threshold(node: Node, linear: bool) -> bool:
     """What a linear neuron subtracts must be a parameter: a constant there is usually the target."""
-    return _weightiness(node) > linear
+    return parameter_of(node) is not None if linear else _weight_rank(node) > 0
 
 
 def _declared_terms(node: Node) -> tuple[list[Term], Node | None]:
@@ -204,8 +210,10 @@ def _product(node: Node, is_private: _IsPrivate) -> Term | None:
     if node.op not in (multiply, matmul):
         return None
     first, second = node.predecessors
-    weight_first = _weightiness(first) >= _weightiness(second)
+    weight_first = _weight_rank(first) >= _weight_rank(second)
     source, weight = (second, first) if weight_first else (first, second)
-    if not _weightiness(weight):
+    if not _weight_rank(weight):
         return None
-    return Term(source, weight, -weight_first if is_dot or node.op is matmul else None)
+    if is_dot or node.op is matmul:
+        return Term(source, weight, source_axis=-1 if weight_first else 0)
+    return Term(source, weight)

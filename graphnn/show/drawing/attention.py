@@ -3,39 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import numpy as np
-
-from graphnn.calculus.targets import find_targets
-from graphnn.graph import Constant, Graph, Node
-from graphnn.show.drawing.builder import Plan, unrolled_parts
-from graphnn.show.drawing.parts import Part, Parts
+from graphnn.show.drawing.parts import Part, Parts, Plan
 from graphnn.show.drawing.scene import Link, Scene, Symbol
+from graphnn.show.spots import Spot
 
 _MOST_NEIGHBOURS = 10
-
-
-class Spot(NamedTuple):
-    """A node of the graph, or some of its elements."""
-
-    node: Node
-    elements: frozenset[int] | None
-
-    def covers(self, element: int | None) -> bool:
-        return self.elements is None or element is None or element in self.elements
-
-
-def find_spot(graph: Graph, key: Node | str) -> Spot:
-    """`key` is a node of the graph, its name, or an index of it such as W[0, 1]."""
-    if not isinstance(key, Node) or key in graph:
-        return Spot(graph[key], None)
-    for output in graph.outputs:
-        [target] = find_targets(output, [key], "zero" if output is not graph.outputs[-1] else "refuse")
-        if target.base is not None:
-            places = target.pick(Constant(np.arange(target.base.size).reshape(target.base.shape)))()
-            return Spot(target.base, frozenset(map(int, np.ravel(places))))
-    raise AssertionError("find_targets refuses a node that is not upstream")
 
 
 def _located(spot: Spot, parts: Parts) -> Spot:
@@ -56,10 +29,11 @@ def plan_around(centre: Spot, parts: Parts, view: str) -> Plan:
     is_one_neuron = owner.node.size == 1 or len(centre.elements or ()) == 1
     if view == "layers" or not is_one_neuron:
         return Plan("layers" if parts.merged else "nodes", [[part] for part in kept], {})
-    unrolled = set(unrolled_parts(parts))
+    unrolled = set(parts.unrolled())
     units: dict[Part, Sequence[int]] = {
         part: range(min(part.node.size, _MOST_NEIGHBOURS)) for part in kept if part in unrolled
     }
+    # Of a vector that it takes single elements from, those are the ones to show.
     picked: dict[Part, list[int]] = {}
     for base, element in (parts.locate(used) for used, _ in owner.uses):
         if element is not None and parts.by_node[base] in units:
@@ -89,19 +63,23 @@ def keep_neighbours(scene: Scene, centre: Spot, parts: Parts) -> Symbol:
         symbol for symbol in scene.symbols if symbol is focus or symbol.arriving or symbol.leaving
     ]
 
+    _note_what_is_unseen(scene, focus, parts)
+    return focus
+
+
+def _note_what_is_unseen(scene: Scene, focus: Symbol, parts: Parts) -> None:
     owner = parts.by_node[focus.nodes[0]]
-    unrolled = set(unrolled_parts(parts)) if scene.view == "meters" else set()
+    unrolled = set(parts.unrolled()) if scene.view == "meters" else set()
     before, after = (
         [part.node.size if part in unrolled else 1 for part in side]
         for side in (parts.sources(owner), parts.successors(owner))
     )
     focus.has_unseen_successors = max([len(after), *after]) > _MOST_NEIGHBOURS
-    note = f"Only {focus.name} and its neighbours are shown"
     focus.shows_all_terms = max([len(before), *before]) <= _MOST_NEIGHBOURS
+    note = f"Only {focus.name} and its neighbours are shown"
     if focus.has_unseen_successors or not focus.shows_all_terms:
         note += f": the first {_MOST_NEIGHBOURS} of a layer, from {sum(before):,} before it and {sum(after):,} after"
     scene.notes.append(note + ".")
-    return focus
 
 
 def highlight_paths(scene: Scene, start: Spot, parts: Parts) -> None:

@@ -15,7 +15,7 @@ from graphnn.runtime.trace import Trace
 from graphnn.show.drawing.canvas import Canvas
 from graphnn.show.drawing.dot import to_digraph
 from graphnn.show.drawing.labels import choose_quantities
-from graphnn.show.drawing.page import to_page
+from graphnn.show.drawing.page import Page, to_page
 from graphnn.show.drawing.painting import Painter
 from graphnn.show.drawing.parts import is_derivative
 from graphnn.show.drawing.readings import FORWARD_QUANTITIES, Calculator
@@ -26,20 +26,6 @@ from graphnn.show.drawing.svg import to_svg
 from graphnn.show.drawing.views import make_scene
 
 _FORMATS = ("svg", "png", "pdf", "dot", "html")
-
-
-class Page(str):
-    """The HTML of the page that plays backpropagation. A notebook plays it inline."""
-
-    def _repr_html_(self) -> str:
-        # The frame keeps the page's styles and keys apart from the notebook's.
-        return (
-            f'<iframe srcdoc="{escape(self)}" sandbox="allow-scripts" title="Backpropagation" '
-            'style="width: 100%; height: 720px; border: 0"></iframe>'
-        )
-
-    def __repr__(self) -> str:
-        return f"<HTML page of {len(self):,} characters>"
 
 
 class Drawing:
@@ -62,12 +48,13 @@ class Drawing:
 
     @property
     def svg(self) -> str:
+        """The picture, as the text of an SVG file."""
         return to_svg(self.canvas, self._title)
 
     @property
     def html(self) -> Page:
         """A self-contained page that plays the forward and backward passes."""
-        return Page(to_page(self._subject, self._scene, self._sheet.digits, self._title))
+        return to_page(self._subject, self._scene, self._sheet.digits, self._title)
 
     @property
     def digraph(self) -> Any:
@@ -84,8 +71,10 @@ class Drawing:
             raise ValueError(f"dpi is the number of dots to the inch, such as 300, but got {dpi!r}.")
         if extension in ("png", "pdf"):
             content = render(self.canvas, extension, dpi)
+        elif extension == "dot":
+            content = self.digraph.source.encode()
         else:
-            content = (self.digraph.source if extension == "dot" else getattr(self, extension)).encode()
+            content = (self.svg if extension == "svg" else self.html).encode()
         file.write_bytes(content)
         return file
 

@@ -23,12 +23,13 @@ from graphnn.show.drawing.readings import (
     pooled,
 )
 from graphnn.show.formula import brief
-from graphnn.show.neurons import Neuron
+from graphnn.show.neurons import Neuron, leaf_of
 
 _LONGEST_NAME = 48
 _LONGEST_FORMULA = 60
 _SPELLINGS = {"delta": "δ", "e'": "e′", "e''": "e″", 'e"': "e″", "e′′": "e″", "A'": "A′"}
-_SECOND_ORDER = {"A′", "e″", "step"}
+_FIRST_ORDER = (*FORWARD_QUANTITIES, "A", "δ", "e′", "contributions")
+_USUAL = {0: FORWARD_QUANTITIES, 1: _FIRST_ORDER, 2: (*_FIRST_ORDER, "A′", "e″", "step")}
 
 
 def choose_quantities(asked: Iterable[str] | None, order: int) -> set[str]:
@@ -37,7 +38,7 @@ def choose_quantities(asked: Iterable[str] | None, order: int) -> set[str]:
     if order not in (0, 1, 2):
         raise ValueError(f"order is 1 or 2, or 0 for values alone, but got {order!r}.")
     if asked is None:
-        return [set(FORWARD_QUANTITIES), set(known) - _SECOND_ORDER - {"B"}, set(known) - {"B"}][int(order)]
+        return set(_USUAL[order])
     names = asked.replace(",", " ").split() if isinstance(asked, str) else asked
     chosen = {_SPELLINGS.get(name, name) for name in names}
     if unknown := sorted(map(repr, chosen - set(known))):
@@ -52,7 +53,7 @@ def shape_of(node: Node) -> str:
     return " × ".join(f"{size:,}" for size in node.shape)
 
 
-def element_name(name: str, node: Node, element: int | None) -> str:
+def _indexed(name: str, node: Node, element: int | None) -> str:
     """The name with the subscript that picks this element in Python."""
     if element is None or node.size == 1:
         return name
@@ -75,6 +76,13 @@ class Labels:
         self._taken = set(map(self.written, typed))
         self._counters = {stem: count(1) for stem in "ov"}
         self._names: dict[Node, str] = {}
+        self._element_names: dict[tuple[int, int | None], str] = {
+            (id(base), element): self.written(used.name)
+            for part in parts.all
+            for used, _ in part.uses
+            for base, element in [parts.locate(used)]
+            if used.name and element is not None
+        }
         if len(graph.outputs) == 1 and not self._error.name and not is_derivative(self._error):
             measures_neurons = parts.has_neurons and not parts.by_node[self._error].neuron
             if free := [name for name in ("ef" if measures_neurons else "yf") if name not in self._taken]:
@@ -95,12 +103,24 @@ class Labels:
             self._names[node] = self.written(node.name) if node.name else self._fresh_name(node)
         return self._names[node]
 
+    def name_at(self, node: Node, element: int | None) -> str:
+        """The name of one element, which is its own if it was given one, as by `a[0].named("x")`."""
+        return self._element_names.get((id(node), element)) or _indexed(self.name(node), node, element)
+
+    def weight_name(self, weight: Node, place: int | None, unnamed: str) -> str:
+        """The name of a weight, whose leaf holds it at `place`."""
+        if weight.name and weight.size == 1:
+            return self.written(weight.name)
+        leaf = leaf_of(weight)
+        return _indexed(self.written(leaf.name), leaf, place) if leaf.name else unnamed
+
     def _fresh_name(self, node: Node) -> str:
         base, element = self._parts.locate(node)
         if element is not None:
-            return element_name(self.name(base), base, element)
+            return _indexed(self.name(base), base, element)
         if is_derivative(node) and node.settings.get("method") == "grad":
-            return f"∂{self.written(node.predecessors[1].name or 'y')}/∂{self._short(node.predecessors[2])}"
+            _, y, wrt, *_ = node.predecessors
+            return f"∂{self.written(y.name or 'y')}/∂{self._name_or_formula(wrt)}"
         if isinstance(node, Constant):
             return text.numbers(node.value, most=4)
         part = self._parts.by_node.get(node)
@@ -108,7 +128,7 @@ class Labels:
         fresh = (stem + text.subscript(number) for number in self._counters[stem])
         return next(name for name in fresh if name not in self._taken)
 
-    def _short(self, node: Node) -> str:
+    def _name_or_formula(self, node: Node) -> str:
         return self.name(node) if node.name or node in self._parts.by_node else brief(node, length=12)
 
     def formula(self, part: Part) -> str:
@@ -126,33 +146,32 @@ class Labels:
         return names.get(node) or brief(node, names, _LONGEST_FORMULA)
 
     def of_box(self, node: Node, element: int | None, name: str) -> list[Line]:
-        e = self.error_name
-        wanted: list[tuple[str, str, Kind]] = [("o", "", "value")]
+        if isinstance(node, Constant) and not node.name:
+            return []  # its value is its name
+        lines = [Line("o", "" if node.predecessors else name, Direct("value", node, element))]
         # Beside neurons, the slopes at the data and at the error itself are only clutter.
         is_clutter = self._parts.has_neurons and (isinstance(node, Input) or node is self._error)
         if not (is_clutter or isinstance(node, Constant)) and node.dtype is float:
-            wanted += [("A", f"∂{e}/∂{name}", "grad"), ("A′", f"∂²{e}/∂{name}²", "second")]
-        lines = [Line(quantity, label, Direct(kind, node, element)) for quantity, label, kind in wanted]
-        if isinstance(node, Constant) and not node.name:
-            return []
+            lines += [
+                Line("A", f"∂{self.error_name}/∂{name}", Direct("grad", node, element)),
+                Line("A′", f"∂²{self.error_name}/∂{name}²", Direct("second", node, element)),
+            ]
         return self._chosen(lines, known=not (node.per_row or node.predecessors))
 
     def of_meter(self, neurons: Sequence[Neuron], element: int | None) -> list[Line]:
         outputs, sums = [neuron.output for neuron in neurons], [neuron.sum for neuron in neurons]
-        wanted: list[tuple[str, Kind, list[Node]]] = [("s", "value", sums), ("o", "value", outputs)]
-        wanted += [
-            ("A", "grad", outputs),
-            ("B", "slope", outputs),
-            ("δ", "grad", sums),
-            ("A′", "second", outputs),
-        ]
-        is_linear = any(neuron.is_linear for neuron in neurons)
-        lines = [
-            Line(quantity, quantity, _across(kind, nodes, element))
-            for quantity, kind, nodes in wanted
-            if not (kind == "slope" and is_linear)
-        ]
-        return self._chosen(lines, known=False)
+        readings = {
+            "s": _across("value", sums, element),
+            "o": _across("value", outputs, element),
+            "A": _across("grad", outputs, element),
+            "B": _across("slope", outputs, element),
+            "δ": _across("grad", sums, element),
+            "A′": _across("second", outputs, element),
+        }
+        if any(neuron.is_linear for neuron in neurons):
+            del readings["B"]
+        lines = [Line(quantity, quantity, reading) for quantity, reading in readings.items()]
+        return self._chosen(lines)
 
     def of_weights(
         self, leaves: Sequence[Node], element: int | None, name: str, places: Any = None
@@ -175,12 +194,12 @@ class Labels:
 
     def of_estimate(self, node: Node) -> list[Line]:
         label = brief(node, length=_LONGEST_NAME)
-        return self._chosen([Line("o", label, Direct("value", node))], known=False)
+        return self._chosen([Line("o", label, Direct("value", node))])
 
     def of_contribution(self, reading: Reading) -> list[Line]:
-        return self._chosen([Line("contributions", "←", reading)], known=False)
+        return self._chosen([Line("contributions", "←", reading)])
 
-    def _chosen(self, lines: list[Line], known: bool) -> list[Line]:
+    def _chosen(self, lines: list[Line], known: bool = False) -> list[Line]:
         """Unless a row is fed, only a value that is `known` without one can be shown."""
         return [
             line

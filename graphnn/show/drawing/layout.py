@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,10 @@ from graphnn.show.drawing.scene import Link, Scene, Symbol
 
 MARGIN = 16.0
 _SWEEPS = 60
+_LEVEL_RUN = 7
+"""What an arrowhead needs to sit on."""
+# How strongly a stretch of a link wants to be level: between waypoints, from a box beside meters, and otherwise.
+_STRONG, _WEAK, _USUAL = 12.0, 0.01, 1.0
 
 
 @dataclass(eq=False)
@@ -30,8 +35,19 @@ class _Place:
     above: float = 3
     below: float = 3
     y: float = 0
-    pulls: list[tuple[_Place, float, float]] = field(default_factory=list)
-    """A neighbour, how far below it this place would like to be, and how strongly."""
+    pulls: list[_Pull] = field(default_factory=list)
+
+
+class _Pull(NamedTuple):
+    """A place would like to be `drop` below its `neighbour`."""
+
+    neighbour: _Place
+    drop: float
+    strength: float
+
+    @property
+    def y(self) -> float:
+        return self.neighbour.y + self.drop
 
 
 class Layout:
@@ -57,10 +73,17 @@ class Layout:
             arriving = [link for link in symbol.arriving if link.source not in satellites]
             arriving.sort(key=lambda link: rank[self._chains[link][-2]] if link.source else len(rank))
             self._slots |= zip(arriving, sizes.slots(symbol, arriving), strict=True)
+        self._add_pulls()
         self._settle()
+        self._spread_inputs()
+        self._straighten()
+        top = min(column[0].y - column[0].above for column in self._columns)
+        for column in self._columns:
+            for place in column:
+                place.y = round(place.y - top + MARGIN, 1)
 
         self.centres: dict[Symbol, Point] = {}
-        self._edges = self._spread()
+        self._edges = self._place_columns()
         for symbol, drop in satellites.items():
             self.centres[symbol] = self.centres[symbol.leaving[0].target] + 1j * drop
         self.ends = {link: self._end(link) for link in links}
@@ -82,23 +105,26 @@ class Layout:
             chains[link] = [start, *passed, end]
         return chains
 
-    def _settle(self) -> None:
-        """Move each column in turn to where its links are most nearly level, keeping its order and gaps."""
-        from scipy.optimize import isotonic_regression
-
-        pairs = {}
+    def _add_pulls(self) -> None:
+        has_meters = [any(symbol.is_meter for symbol in column) for column in self._symbols]
+        pulls = {}
         for link, chain in self._chains.items():
             for start, end in pairwise(chain):
                 drop = self._slots[link] if end.symbol and not (link.name and start.symbol) else 0.0
-                strength = (1.0, 1.0, 12.0)[(start.symbol is None) + (end.symbol is None)]
-                # What is fed in beside a column of meters should not push them off their axis.
-                is_aside = (
-                    start.symbol and not (start.symbol.is_meter or link.name) and self._has_meters(start)
-                )
-                pairs[start, end] = drop, 0.01 if is_aside else strength
-        for (start, end), (drop, strength) in pairs.items():
-            start.pulls.append((end, drop, strength))
-            end.pulls.append((start, -drop, strength))
+                if start.symbol is None:
+                    strength = _USUAL if end.symbol else _STRONG
+                else:
+                    # What is fed in beside a column of meters should not push them off their axis.
+                    is_aside = has_meters[start.column] and not (start.symbol.is_meter or link.name)
+                    strength = _WEAK if is_aside else _USUAL
+                pulls[start, end] = drop, strength
+        for (start, end), (drop, strength) in pulls.items():
+            start.pulls.append(_Pull(end, drop, strength))
+            end.pulls.append(_Pull(start, -drop, strength))
+
+    def _settle(self) -> None:
+        """Move each column in turn to where its links are most nearly level, keeping its order and gaps."""
+        from scipy.optimize import isotonic_regression
 
         offsets = []
         for column in self._columns:
@@ -109,17 +135,12 @@ class Layout:
         order = list(zip(self._columns, offsets, strict=True))
         for sweep in range(_SWEEPS):
             for column, offset in order[:: -1 if sweep % 2 else 1]:
-                weights = np.array([1e-6 + sum(pull[2] for pull in place.pulls) for place in column])
-                wanted = np.array([sum((other.y + d) * s for other, d, s in place.pulls) for place in column])
+                weights = np.array([1e-6 + sum(pull.strength for pull in place.pulls) for place in column])
+                wanted = np.array([sum(pull.y * pull.strength for pull in place.pulls) for place in column])
+                # Less their least offsets, heights that keep their gaps are simply in rising order.
                 fitted = isotonic_regression(wanted / weights - offset, weights=weights).x + offset
                 for place, y in zip(column, fitted.tolist(), strict=True):
                     place.y = y
-        self._spread_inputs()
-        self._straighten()
-        top = min(column[0].y - column[0].above for column in self._columns)
-        for column in self._columns:
-            for place in column:
-                place.y = round(place.y - top + MARGIN, 1)
 
     def _straighten(self) -> None:
         """Level each long link exactly, where its neighbours leave room."""
@@ -129,9 +150,10 @@ class Layout:
             if len(way := chain[1:-1]) > 1:
                 top = max((over[p].y + self._pitch(over[p], p) for p in way if p in over), default=-np.inf)
                 foot = min((under[p].y - self._pitch(p, under[p]) for p in way if p in under), default=np.inf)
-                level = min(max(sum(place.y for place in way) / len(way), top), foot)
-                for place in way if top <= foot else ():
-                    place.y = level
+                if top <= foot:
+                    level = min(max(sum(place.y for place in way) / len(way), top), foot)
+                    for place in way:
+                        place.y = level
 
     def _spread_inputs(self) -> None:
         """Inputs that feed the same neurons would huddle at their middle. Give them the neurons' own room."""
@@ -143,15 +165,17 @@ class Layout:
                 for rank, place in enumerate(first):
                     place.y = (meters[0] + meters[-1]) / 2 + pitch * (rank - (len(first) - 1) / 2)
 
-    def _has_meters(self, place: _Place) -> bool:
-        return any(symbol.is_meter for symbol in self._symbols[place.column])
-
     def _pitch(self, upper: _Place, lower: _Place) -> float:
         """The least distance between neighbours in a column."""
-        gaps = (4, 9, 12 if self._dense else 22)
-        return upper.below + gaps[bool(upper.symbol) + bool(lower.symbol)] + lower.above
+        if upper.symbol and lower.symbol:
+            gap = 12 if self._dense else 22
+        elif upper.symbol or lower.symbol:
+            gap = 9
+        else:
+            gap = 4
+        return upper.below + gap + lower.above
 
-    def _spread(self) -> list[tuple[float, float]]:
+    def _place_columns(self) -> list[tuple[float, float]]:
         """Give each symbol its centre, and return the left and right edge of each column."""
         climbs = [0.0] * len(self._columns)
         for link, chain in self._chains.items():
@@ -182,8 +206,8 @@ class Layout:
         pieces: list[Path] = []
         for (before, after), (y, following) in zip(pairwise(chain), pairwise(heights), strict=True):
             left, right = self._edges[before.column][1], self._edges[after.column][0]
-            # An arrowhead needs a level run to sit on.
-            right -= 7 * (after.symbol is not None and not link.name and end.real - right < 7)
+            if after.symbol and not link.name and end.real - right < _LEVEL_RUN:
+                right -= _LEVEL_RUN
             pieces.append(swerve(complex(left, y), complex(right, following), 0.3 if link.name else 0.5))
         return joined(*pieces, (end,))
 

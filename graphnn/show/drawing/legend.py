@@ -8,8 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from graphnn.show import text
-from graphnn.show.drawing import canvas as colours
-from graphnn.show.drawing import meter
+from graphnn.show.drawing import colours, meter
 from graphnn.show.drawing.canvas import ALWAYS, Canvas
 from graphnn.show.drawing.layout import MARGIN
 from graphnn.show.drawing.marks import Point, Shape, Text, polyline, rectangle, text_width
@@ -38,17 +37,17 @@ def paint_legend(canvas: Canvas, scene: Scene, scales: Scales, notes: Sequence[s
     """Paint it at the foot of the canvas, which grows to hold it."""
     paragraphs = [_forward(scene, scales), _backward(scene)] if scene.has_legend else []
     widest = max((entry.width + 2 * MARGIN for entries in paragraphs for entry in entries), default=0)
-    canvas.width = max(canvas.width, widest, _NARROWEST * bool(paragraphs or notes))
+    canvas.width = max(canvas.width, widest, _NARROWEST if paragraphs or notes else 0)
     room = canvas.width - 2 * MARGIN
     paragraphs += [[_Entry(row)] for row in textwrap.wrap(" ".join(notes), int(room / (0.6 * _SIZE)))]
     if not any(paragraphs):
         return
     with canvas.group("legend"):
         y = canvas.height
-        canvas.add(Shape(polyline([complex(MARGIN, y), complex(MARGIN + room, y)]), "#d9dde3", 0.8))
+        canvas.add(Shape(polyline([complex(MARGIN, y), complex(MARGIN + room, y)]), colours.RULE, 0.8))
         y -= 2
         for entries in paragraphs:
-            x = room
+            x = room  # a full row, so that the paragraph starts a new one
             for entry in entries:
                 if x + entry.width > room:
                     x, y = 0, y + _ROW
@@ -73,12 +72,11 @@ def _forward(scene: Scene, scales: Scales) -> list[_Entry]:
     if "neuron" in kinds:
         entries.append(_Entry("neuron: sum s, output o", _meter))
     if "layer" in kinds:
-        entries.append(_Entry("layer" + ": the needle is at the mean o" * bool(scales.dials), _meter))
+        entries.append(_Entry("layer: the needle is at the mean o" if scales.dials else "layer", _meter))
     for activation, (ends, is_scaled) in scales.dials.items():
         low, high = (text.number(end, 3) for end in ends)
-        entries.append(
-            _Entry(f"{activation} dial: {low} to {high}".strip() + ", the largest here" * is_scaled)
-        )
+        words = f"{activation} dial: {low} to {high}".strip()
+        entries.append(_Entry(f"{words}, the largest here" if is_scaled else words))
     if any(link.weight for link in scene.links):
         entries.append(_Entry("wider: larger |w|", partial(_link, colours.POSITIVE, False)))
     if scales.has_negative_weights:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 import unicodedata
 from collections.abc import Sequence
@@ -72,7 +73,7 @@ Mark: TypeAlias = Shape | Text | Arc | Needle
 
 
 def direction(degrees: float) -> Point:
-    return complex(math.cos(math.radians(degrees)), math.sin(math.radians(degrees)))
+    return cmath.rect(1, math.radians(degrees))
 
 
 def polyline(points: Sequence[Point]) -> Path:
@@ -87,7 +88,8 @@ def joined(*paths: Path) -> Path:
     """The paths one after another, with a straight line across each gap."""
     whole = list(paths[0])
     for path in paths[1:]:
-        whole += polyline([whole[-1], path[0]])[1:] if abs(whole[-1] - path[0]) > 1e-6 else ()
+        if abs(whole[-1] - path[0]) > 1e-6:
+            whole += polyline([whole[-1], path[0]])[1:]
         whole += path[1:]
     return tuple(whole)
 

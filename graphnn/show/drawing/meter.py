@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from graphnn.show import text
-from graphnn.show.drawing import canvas as colours
+from graphnn.show.drawing import colours
 from graphnn.show.drawing.canvas import Canvas, When
-from graphnn.show.drawing.glyphs import RADIUS
+from graphnn.show.drawing.glyphs import RADIUS, STACK_OFFSET
 from graphnn.show.drawing.marks import (
     NONE,
     Arc,
@@ -26,6 +26,13 @@ from graphnn.show.drawing.marks import (
 _SMALLEST = 7.2
 
 
+def paint_stack(canvas: Canvas, centre: Point) -> None:
+    """The discs behind a meter that stands for a whole layer."""
+    for depth in (2, 1):
+        behind = centre + depth * STACK_OFFSET * (1 - 1j)
+        canvas.add(Shape(circle(behind, RADIUS), colours.SOFT_INK, 1, colours.OUTPUT_FILL))
+
+
 def paint_face(canvas: Canvas, centre: Point, radius: float = RADIUS) -> None:
     ring = _ring(radius)
     for turn, fill in ((180, colours.SUM_FILL), (-180, colours.OUTPUT_FILL)):
@@ -42,13 +49,16 @@ def paint_dial(canvas: Canvas, centre: Point, fraction: float, when: When, radiu
     )
 
 
+def paint_ticks(canvas: Canvas, centre: Point) -> None:
+    for eighth in range(1, 8):
+        along = direction(90 - 22.5 * eighth)
+        length = _ring(RADIUS) * (0.6 if eighth % 2 else 1.15)
+        tick = polyline([centre + along * (RADIUS - length), centre + along * RADIUS])
+        canvas.add(Shape(tick, colours.INK, 0.7))
+
+
 def paint_rim(canvas: Canvas, centre: Point, radius: float = RADIUS) -> None:
     weight = 0.6 + radius / RADIUS
-    for eighth in range(1, 8) if radius == RADIUS else ():
-        along = direction(90 - 22.5 * eighth)
-        length = _ring(radius) * (0.6 if eighth % 2 else 1.15)
-        tick = polyline([centre + along * (radius - length), centre + along * radius])
-        canvas.add(Shape(tick, colours.INK, 0.7))
     canvas.add(Shape(polyline([centre - 1j * radius, centre + 1j * radius]), colours.INK, 0.7 * weight))
     canvas.add(Shape(circle(centre, radius), colours.INK, weight))
 

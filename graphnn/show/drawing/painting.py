@@ -7,12 +7,11 @@ change from one to another in place.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from graphnn.show.drawing import canvas as colours
-from graphnn.show.drawing import glyphs, meter
+from graphnn.show.drawing import colours, glyphs, meter
 from graphnn.show.drawing.canvas import Canvas, When
-from graphnn.show.drawing.glyphs import BOX_LEADING, BOX_SIZE, LEADING, RADIUS, SMALL_SIZE, Sizes, caption
+from graphnn.show.drawing.glyphs import BOX_LEADING, LEADING, RADIUS, SMALL_SIZE, Sizes
 from graphnn.show.drawing.layout import Layout
 from graphnn.show.drawing.legend import paint_legend
 from graphnn.show.drawing.marks import (
@@ -66,7 +65,8 @@ class Painter:
                     self._link(canvas, sheet, link)
         for symbol in self.scene.symbols:
             with canvas.group("symbol", symbol.title, symbol.faded, symbol=self.numbers[symbol]):
-                (self._meter if symbol.is_meter else self._box)(canvas, sheet, symbol)
+                paint = self._meter if symbol.is_meter else self._box
+                paint(canvas, sheet, symbol)
         paint_legend(canvas, self.scene, self.scales, [*notes, *self.scene.notes])
         return canvas
 
@@ -87,52 +87,50 @@ class Painter:
         canvas.add(Shape(arrowhead(tip, heading, 6), fill=colours.LINK))
 
     def _link(self, canvas: Canvas, sheet: Sheet, link: Link) -> None:
-        glyph, centre, end = (
-            self.sizes.glyphs[link.target],
-            self.layout.centres[link.target],
-            self.layout.ends[link],
-        )
         stroke = self.scales.stroke(sheet, link)
-        after_tag = end + glyph.tag_width
-        head = 4.5 + 1.3 * stroke.width if not glyph.cells else 3.5 + stroke.width
-        last: Path
-        lead: Path
-        if link.target.is_meter:
-            # Links fan in on the side of the sum, clear of the name above and the numbers below.
-            farthest = max(abs((self.layout.ends[other] - centre).imag) for other in link.target.arriving)
-            heading = direction(_WIDEST_FAN * (centre - end).imag / max(farthest, RADIUS))
-            tip = centre - (RADIUS + 0.8) * heading
-            neck = tip - 0.8 * head * heading
-            gate, lead = after_tag, (after_tag,)
-            if glyph.width > 2 * RADIUS + 8 and farthest > RADIUS:  # wide captions must be passed first
-                gate = centre + complex(-glyph.width / 2, 1.25 * (neck - centre).imag)
-                lead = swerve(after_tag, gate)
-            run = (neck - gate).real / 3
-            last = (*lead, gate + run, neck - heading * run, neck)
-        else:
-            heading, tip = 1, complex(centre.real - glyph.width / 2 - 0.5, end.imag)
-            last = (tip - 0.8 * head,)
+        is_in_table = bool(self.sizes.glyphs[link.target].cells)
+        head = 3.5 + stroke.width if is_in_table else 4.5 + 1.3 * stroke.width
+        approach, tip, heading = self._approach(link, 0.8 * head)
         route = self.layout.routes.get(link)
         if route and link.name:
-            canvas.add(stroke._replace(path=route))
-        if route and not link.name:
-            last = joined(route[:-3] if route[-1] == route[-2] else route, last)
-        canvas.add(stroke._replace(path=last))
+            canvas.add(stroke._replace(path=route))  # it stops at the tag
+        elif route:
+            # A straight end could run on past the neck of the arrow.
+            approach = joined(route[:-3] if route[-1] == route[-2] else route, approach)
+        canvas.add(stroke._replace(path=approach))
         canvas.add(Shape(arrowhead(tip, heading, head), fill=stroke.stroke))
-        if link.name or link.lines:
+        if link.is_tagged:
             self._tag(canvas, sheet, link)
+
+    def _approach(self, link: Link, short_by: float) -> tuple[Path, Point, Point]:
+        """The way from a link's tag to the neck of its arrow; and the arrow's tip and heading."""
+        glyph, centre = self.sizes.glyphs[link.target], self.layout.centres[link.target]
+        end = self.layout.ends[link]
+        if not link.target.is_meter:
+            tip = complex(centre.real - glyph.width / 2 - 0.5, end.imag)
+            return (tip - short_by,), tip, 1
+        # Links fan in on the side of the sum, clear of the name above and the numbers below.
+        farthest = max(abs((self.layout.ends[other] - centre).imag) for other in link.target.arriving)
+        heading = direction(_WIDEST_FAN * (centre - end).imag / max(farthest, RADIUS))
+        tip = centre - (RADIUS + 0.8) * heading
+        neck = tip - short_by * heading
+        lead: Path = (end + glyph.tag_width,)
+        if glyph.width > 2 * RADIUS + 8 and farthest > RADIUS:  # wide captions must be passed first
+            lead = swerve(lead[0], centre + complex(-glyph.width / 2, 1.25 * (neck - centre).imag))
+        run = (neck - lead[-1]).real / 3
+        return (*lead, lead[-1] + run, neck - heading * run, neck), tip, heading
 
     def _tag(self, canvas: Canvas, sheet: Sheet, link: Link) -> None:
         glyph, end = self.sizes.glyphs[link.target], self.layout.ends[link]
         centre, height = end + glyph.tag_width / 2, self.sizes.tag_height(link)
 
-        def write(line: Line, at: Point, words: str, anchor: Anchor = "middle") -> None:
+        def write(line: Line, at: Point, words: str, anchor: Anchor) -> None:
             when = When(self.timeline.of_tag(link, line))
             canvas.add(Text(at, words, SMALL_SIZE, _colour(sheet, line), anchor), when)
 
         if not link.name:
             for line in link.lines:
-                write(line, end + glyph.tag_width - 3.5j, caption(line, sheet.text(line.reading)), "end")
+                write(line, end + glyph.tag_width - 3.5j, sheet.caption(line), "end")
             return
         outline = rectangle(centre, glyph.tag_width, height, 2.5)
         if sheet.is_sound(link.lines):
@@ -140,64 +138,57 @@ class Painter:
         else:
             canvas.add(Shape(outline, colours.ALARM, 1.6, colours.ALARM_FILL))
         if glyph.cells:
-            canvas.add(Text(end + 4 + 3.6j, glyphs.row_name(link), SMALL_SIZE, colours.SOFT_INK, "start"))
-            right = end + 3.6j - glyphs.CELL_GAP / 2 + 1
-            for quantity, width in glyph.cells:
-                right += width
-                if found := link.line(quantity):
-                    write(found, right, sheet.text(found.reading), "end")
+            canvas.add(Text(end + 4 + 3.6j, link.name_in_table, SMALL_SIZE, colours.SOFT_INK, "start"))
+            for line, right in _in_cells(link.lines, glyph.cells):
+                write(line, end + complex(right, 3.6), sheet.text(line.reading), "end")
             return
-        at = centre + 1j * (glyphs.PADDING / 2 - height / 2 + 10)
-        if heading := glyphs.tag_heading(link):
-            canvas.add(Text(at, heading, glyphs.tag_size(link), colours.INK))
-            at += 1j * LEADING
-        for row, line in enumerate(link.lines):
-            write(line, at + 1j * LEADING * row, caption(line, sheet.text(line.reading)))
+        for place, row in enumerate(link.rows):
+            at = centre + 1j * (glyphs.PADDING / 2 - height / 2 + 10 + LEADING * place)
+            if isinstance(row, Line):
+                write(row, at, sheet.caption(row), "middle")
+            else:
+                canvas.add(Text(at, row, glyphs.tag_size(link), colours.INK))
 
     def _table_heading(self, canvas: Canvas, symbol: Symbol) -> None:
         top = min((self.layout.ends[link] for link in symbol.arriving), key=lambda end: end.imag)
-        lines = {line.quantity: line for link in symbol.arriving for line in link.lines}
-        right = top - 10.5j - glyphs.CELL_GAP / 2 + 1
-        for quantity, width in self.sizes.glyphs[symbol].cells:
-            right += width
-            if line := lines.get(quantity):
-                colour = colours.BACKWARD if line.is_backward else colours.SOFT_INK
-                canvas.add(Text(right, glyphs.column_heading(line), SMALL_SIZE, colour, "end"))
+        lines = [line for link in symbol.arriving for line in link.lines]
+        for line, right in _in_cells(lines, self.sizes.glyphs[symbol].cells):
+            colour = colours.BACKWARD if line.is_backward else colours.SOFT_INK
+            canvas.add(Text(top + right - 10.5j, glyphs.column_heading(line), SMALL_SIZE, colour, "end"))
 
     def _meter(self, canvas: Canvas, sheet: Sheet, symbol: Symbol) -> None:
         centre, when = self.layout.centres[symbol], When(self.timeline.forward.get(symbol, 0))
         alarm = NONE if sheet.is_sound(symbol.lines) else colours.ALARM
         is_layer = symbol.kind == "layer"
-        for depth in (2, 1) if is_layer else ():
-            behind = centre + depth * glyphs.STACK_OFFSET * (1 - 1j)
-            canvas.add(Shape(circle(behind, RADIUS), colours.SOFT_INK, 1, colours.OUTPUT_FILL))
+        if is_layer:
+            meter.paint_stack(canvas, centre)
         canvas.add(Shape(circle(centre, RADIUS + 1.5), alarm, 4), when)
         s, o = (sheet.value(line.reading) if line else None for line in map(symbol.line, "so"))
         fraction = math.nan if o is None else self.scales.fraction(symbol, o)
         meter.paint_face(canvas, centre)
         meter.paint_dial(canvas, centre, fraction, when)
+        meter.paint_ticks(canvas, centre)
         meter.paint_rim(canvas, centre)
         if o is not None:
             meter.paint_needle(canvas, centre, fraction, when)
         meter.paint_letters(
             canvas, centre, (None, None) if is_layer else (s, o), sheet.digits, fraction, when
         )
+        self._meter_labels(canvas, sheet, symbol)
 
-        name_width = 1.1 * text_width(symbol.name, glyphs.NAME_SIZE) + 6
-        small_print = glyphs.meter_heading(symbol)
+    def _meter_labels(self, canvas: Canvas, sheet: Sheet, symbol: Symbol) -> None:
+        centre, name_width = self.layout.centres[symbol], glyphs.name_width(symbol)
         anchor: Anchor
         if self.sizes.dense:
-            title, at, anchor = centre + RADIUS + 6 - 7j, centre + RADIUS + 6 + 15j, "start"
+            title, first, anchor = centre + RADIUS + 6 - 7j, centre + RADIUS + 6 + 15j, "start"
         else:
-            width = name_width + text_width(small_print, SMALL_SIZE)
-            title = centre - width / 2 - 1j * (RADIUS + 7 + 2 * glyphs.STACK_OFFSET * is_layer)
-            at, anchor = centre + 1j * (RADIUS + 15), "middle"
+            width = name_width + text_width(symbol.small_print, SMALL_SIZE)
+            title = centre - width / 2 - 1j * (RADIUS + 7 + glyphs.stack_depth(symbol))
+            first, anchor = centre + 1j * (RADIUS + 15), "middle"
         canvas.add(Text(title, symbol.name, glyphs.NAME_SIZE, colours.INK, "start", "bold"))
-        canvas.add(Text(title + name_width, small_print, SMALL_SIZE, colours.SOFT_INK, "start"))
-        for row, line in enumerate(glyphs.meter_lines(symbol)):
-            self._line(
-                canvas, sheet, symbol, line, Text(at + 1j * LEADING * row, "", SMALL_SIZE + 0.5, "", anchor)
-            )
+        canvas.add(Text(title + name_width, symbol.small_print, SMALL_SIZE, colours.SOFT_INK, "start"))
+        for place, line in enumerate(glyphs.meter_lines(symbol)):
+            self._line(canvas, sheet, symbol, line, first + 1j * LEADING * place, glyphs.METER_SIZE, anchor)
         if self.sizes.glyphs[symbol].cells:
             self._table_heading(canvas, symbol)
 
@@ -209,28 +200,33 @@ class Painter:
         alarm = (NONE, 3, NONE) if sheet.is_sound(symbol.lines) else (colours.ALARM, 3, colours.ALARM_FILL)
         canvas.add(Shape(outline, *alarm), When(self.timeline.forward.get(symbol, 0)))
 
-        heading = glyphs.box_heading(symbol)
-        at = centre + 1j * (
-            4 - BOX_LEADING * (bool(heading) + bool(symbol.detail) + len(symbol.lines) - 1) / 2
-        )
-        rows: list[Line | str] = [heading or symbol.lines[0]]
-        rows += [symbol.detail] * bool(symbol.detail) + symbol.lines[not heading :]
+        rows = symbol.rows
         for place, row in enumerate(rows):
-            baseline = at + 1j * BOX_LEADING * place
+            at = centre + 1j * (4 + BOX_LEADING * (place - (len(rows) - 1) / 2))
             if isinstance(row, Line):
-                self._line(canvas, sheet, symbol, row, Text(baseline, "", BOX_SIZE - row.is_backward, ""))
+                self._line(canvas, sheet, symbol, row, at, glyphs.row_size(row), "middle")
             else:
-                canvas.add(Text(baseline, row, BOX_SIZE, colours.SOFT_INK if place else colours.INK))
+                canvas.add(Text(at, row, glyphs.row_size(row), colours.SOFT_INK if place else colours.INK))
 
-    def _line(self, canvas: Canvas, sheet: Sheet, symbol: Symbol, line: Line, blank: Text) -> None:
-        written = sheet.text(line.reading)
-        words = caption(line, written) if symbol.is_meter else glyphs.box_caption(symbol, line, written)
+    def _line(
+        self, canvas: Canvas, sheet: Sheet, symbol: Symbol, line: Line, at: Point, size: float, anchor: Anchor
+    ) -> None:
         when = When(self.timeline.of_line(symbol, line))
-        canvas.add(blank._replace(words=words, colour=_colour(sheet, line)), when)
+        canvas.add(Text(at, sheet.caption(line), size, _colour(sheet, line), anchor), when)
         if self.stepped and line.quantity == "A":
             for reading, since, until in self.timeline.running_sums[symbol]:
-                words = caption(line, sheet.text(reading)) + glyphs.UNFINISHED
-                canvas.add(blank._replace(words=words, colour=colours.BACKWARD), When(since, until))
+                words = line.caption(sheet.text(reading)) + glyphs.UNFINISHED
+                canvas.add(Text(at, words, size, colours.BACKWARD, anchor), When(since, until))
+
+
+def _in_cells(lines: Iterable[Line], cells: glyphs.Cells) -> Iterator[tuple[Line, float]]:
+    """A line for each column of a table that has one, and where in the table that column's text ends."""
+    by_quantity = {line.quantity: line for line in lines}
+    right = 1 - glyphs.CELL_GAP / 2
+    for quantity, width in cells:
+        right += width
+        if quantity in by_quantity:
+            yield by_quantity[quantity], right
 
 
 def _colour(sheet: Sheet, line: Line) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from graphnn.graph import Constant, Graph, Input, Node, upstream
 from graphnn.ops.indexing import index, stacked
@@ -27,6 +28,24 @@ class Part:
     uses: list[tuple[Node, Node]] = field(default_factory=list)
     """Each node that it takes from another part, and the member that takes it."""
     column: int = 0
+
+    @property
+    def can_unroll(self) -> bool:
+        """Whether it is a neuron or a plain row of them, with one weight on each link."""
+        if self.neuron is None or self.node.ndim > 1:
+            return False
+        dense = [term for term in self.neuron.terms if term.source_axis is not None]
+        return all(term.source.ndim == 1 and term.weight is not None for term in dense)
+
+
+class Plan(NamedTuple):
+    """Which parts a scene shows, and how."""
+
+    view: str
+    groups: Sequence[Sequence[Part]]
+    """Each becomes one symbol, unless it is a single part with `units`."""
+    units: Mapping[Part, Sequence[int]]
+    """The elements that get a symbol each."""
 
 
 class Parts:
@@ -62,15 +81,22 @@ class Parts:
 
     def locate(self, node: Node) -> tuple[Node, int | None]:
         """The part's node that holds this one, and the element: a[2] is found in a."""
-        if self.merged and node.op is index and not node.shape and node not in self._outputs:
-            base, key = node.predecessors[0], node.settings["key"]
-            if (
-                len(key) == 1
-                and isinstance(key[0], int)
-                and (isinstance(base, Input) or base in self._neurons)
-            ):
-                return base, key[0] % base.size
+        if not self.merged or node.op is not index or node.shape or node in self._outputs:
+            return node, None
+        base, key = node.predecessors[0], node.settings["key"]
+        if len(key) == 1 and isinstance(key[0], int) and (isinstance(base, Input) or base in self._neurons):
+            return base, key[0] % base.size
         return node, None
+
+    def unrolled(self) -> list[Part]:
+        """What can have a symbol for each element: layers, and vector inputs that are used element by element."""
+        layers = [part for part in self.all if part.can_unroll]
+        used = {source for part in layers for source in self.sources(part)}
+        for part in self.all:
+            located = (self.locate(node) for node, _ in part.uses)
+            used.update(self.by_node[base] for base, element in located if element is not None)
+        inputs = [part for part in self.all if part in used and isinstance(part.node, Input)]
+        return [part for part in inputs + layers if part.node.ndim == 1 and part.node.size]
 
     def sources(self, part: Part) -> list[Part]:
         return list(dict.fromkeys(self.by_node[self.locate(used)[0]] for used, _ in part.uses))
@@ -85,7 +111,7 @@ class Parts:
 
     def _operation_at(self, node: Node) -> Part:
         part = Part(node, None, [node])
-        for member in part.members:
+        for member in part.members:  # the list grows as operands merge
             for operand in dict.fromkeys(operands_of(member)):
                 if operand in self._numerals:
                     continue
@@ -112,6 +138,7 @@ class Parts:
                 successors[source].append(part)
         for part in reversed(self.all):
             later = successors[part]
+            # A source that serves only this part, and has no sources itself, moves along with it.
             tied = sum(len(successors[source]) > 1 or bool(sources[source]) for source in sources[part])
             if later and not part.neuron and tied < len(later):
                 part.column = min(successor.column for successor in later) - 1

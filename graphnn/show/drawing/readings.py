@@ -18,6 +18,8 @@ _Key: TypeAlias = tuple[Kind, int, int]
 
 FORWARD_QUANTITIES = ("s", "o", "w")
 BACKWARD_QUANTITIES = ("A", "B", "δ", "e′", "contributions", "A′", "e″", "step")
+MOST_WRITTEN_OUT = 4
+"""A larger array is given by its range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ class Derived:
 
 
 Reading: TypeAlias = Direct | Derived
+"""How to find a number. A `Sheet` has the number itself, for one row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,13 @@ class Line:
     @property
     def is_backward(self) -> bool:
         return self.quantity in BACKWARD_QUANTITIES
+
+    def caption(self, written: str) -> str:
+        """The line as it reads: "δ = 0.1", "← 0.1", or for a range "δ: −1 … 2"."""
+        if not self.label or self.quantity == "contributions":
+            return f"{self.label} {written}".lstrip()
+        is_range = " " in written and "[" not in written
+        return f"{self.label}: {written}" if is_range else f"{self.label} = {written}"
 
 
 def summed(readings: Iterable[Reading]) -> Reading:
@@ -75,9 +85,9 @@ def picked(reading: Reading, places: Any) -> Reading:
     return Derived(lambda values: np.take(values, places), (reading,))
 
 
-def passed_back(weight: Reading, delta: Reading) -> Reading:
-    """w·δ: what a weighted link adds to A at its source."""
-    return Derived(lambda w, d: np.sum(w * d), (weight, delta))
+def passed_back(delta: Reading, weight: Reading | None = None) -> Reading:
+    """w·δ: what a link into a neuron adds to A at its source."""
+    return Derived(lambda d, w=1.0: np.sum(w * d), (delta, weight) if weight else (delta,))
 
 
 def newton_step(slope: Reading, curvature: Reading) -> Reading:
@@ -114,12 +124,16 @@ class Sheet:
             self._texts[reading] = summary(self.value(reading), self.digits)
         return self._texts[reading]
 
+    def caption(self, row: Line | str) -> str:
+        """A line with its number filled in. Plain words stay as they are."""
+        return row if isinstance(row, str) else row.caption(self.text(row.reading))
+
 
 def summary(value: Any, digits: int) -> str:
     """A number, a short vector, or the range of a larger array."""
     if isinstance(value, float):
         return text.number(value, digits)
-    if value.size <= 4:
+    if value.size <= MOST_WRITTEN_OUT:
         return text.numbers(value, digits)
     if missing := np.isnan(value).sum():
         return f"NaN in {missing:,} of {value.size:,}"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphnn.graph import Array
-from graphnn.show.drawing.canvas import LINK, NEGATIVE, POSITIVE
+from graphnn.show.drawing.colours import LINK, NEGATIVE, POSITIVE
 from graphnn.show.drawing.marks import Shape
 from graphnn.show.drawing.readings import Reading, Sheet
 from graphnn.show.drawing.scene import Link, Scene, Symbol
@@ -25,7 +25,7 @@ class Scales:
         self.weight = float(abs(weights).max()) or 1.0
         """The size of the weight that has the thickest link."""
         self.has_negative_weights = bool((weights < 0).any())
-        unbounded = [s for s in scene.symbols if s.is_meter and not all(map(math.isfinite, _span(s)))]
+        unbounded = [s for s in scene.symbols if s.is_meter and not all(map(math.isfinite, s.span))]
         outputs = [line.reading for symbol in unbounded if (line := symbol.line("o"))]
         largest = float(abs(_finite(sheets, outputs)).max())
         self.output = largest or 1.0
@@ -47,7 +47,7 @@ class Scales:
         return Shape((), NEGATIVE if weight < 0 else POSITIVE, round(width, 2), dashed=weight < 0)
 
     def ends(self, symbol: Symbol) -> tuple[float, float]:
-        low, high = _span(symbol)
+        low, high = symbol.span
         return low if math.isfinite(low) else -self.output, high if math.isfinite(high) else self.output
 
     def fraction(self, symbol: Symbol, output: Any) -> float:
@@ -55,10 +55,6 @@ class Scales:
         low, high = self.ends(symbol)
         with np.errstate(all="ignore"):
             return round(float(np.clip((np.mean(output) - low) / (high - low), 0, 1)), 4)
-
-
-def _span(symbol: Symbol) -> tuple[float, float]:
-    return symbol.span or (-math.inf, math.inf)
 
 
 def _finite(sheets: Sequence[Sheet], readings: Iterable[Reading]) -> Array:

@@ -43,18 +43,18 @@ class Subject:
         self.errors: Array = np.zeros(0)
         """The error at each iteration of a fit."""
         self._iterations: dict[int, dict[Node, Array]] = {}
-        standing: Mapping[Node, Any] = {}
+        own_feed: Mapping[Node, Any] = {}
         if isinstance(thing, Trace):
-            standing, thing = thing.feed, thing.output
+            own_feed, thing = thing.feed, thing.output
         elif not isinstance(thing, Node) and isinstance(thing, HasHistory):
             self._read_history(thing.history)
-            standing, thing = thing.data, thing.node
+            own_feed, thing = thing.data, thing.node
         self.graph = graph = Graph(*_outputs(thing, at))
         is_left_out = isinstance(thing, HasOutput) and thing.output not in graph
         self.estimate: Node | None = thing.output if is_left_out else None
         """A network's output, where its error is taken from the sums and so passes it by."""
-        given = {node: node._value for node in graph.parameters} | dict(standing) | read_feed(graph, [at], {})
-        self.is_fed = at is not None or bool(standing) or not graph.inputs
+        given = {node: node._value for node in graph.parameters} | dict(own_feed) | read_feed(graph, [at], {})
+        self.is_fed = at is not None or bool(own_feed) or not graph.inputs
         if self.is_fed:
             require_inputs(graph.inputs, given)
         feed = {node: checked(node, value) for node, value in given.items()}
@@ -97,10 +97,13 @@ class Subject:
         return calculator.sheets(feed | {node: feed[node][places] for node in self._many}, range(len(rows)))
 
     def notes(self, row: int | None) -> list[str]:
-        notes = (
-            [f"Row {row:,} of {self.row_count:,}, counted from 0."] if self._many and row is not None else []
-        )
-        return notes + ["Totals, and the derivatives at weights, cover all rows."] * self.sums_rows
+        """What the picture should say about its rows. A page, which shows no one row, passes None."""
+        notes = []
+        if self._many and row is not None:
+            notes.append(f"Row {row:,} of {self.row_count:,}, counted from 0.")
+        if self.sums_rows:
+            notes.append("Totals, and the derivatives at weights, cover all rows.")
+        return notes
 
 
 def evenly(items: Sequence[int], most: int) -> list[int]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from html import escape
 
-from graphnn.show.drawing.canvas import ALWAYS, PAPER, Canvas, Group, When, shows_still
+from graphnn.show.drawing.canvas import ALWAYS, Canvas, Group, When, shows_still
+from graphnn.show.drawing.colours import PAPER
 from graphnn.show.drawing.marks import DASH, DASH_GAP, FONT, Arc, Mark, Needle, Path, Point, Text
 
 WORDS = "words"
@@ -80,7 +81,9 @@ def _outline(path: Path) -> str:
         pieces.append(
             f"L{_point(path[at + 2])}" if is_straight else "C" + " ".join(map(_point, path[at : at + 3]))
         )
-    return "".join(pieces) + "Z" * (abs(path[0] - path[-1]) < 1e-6)
+    if abs(path[0] - path[-1]) < 1e-6:
+        pieces.append("Z")
+    return "".join(pieces)
 
 
 def _point(point: Point) -> str:
@@ -88,4 +91,4 @@ def _point(point: Point) -> str:
 
 
 def _length(length: float) -> str:
-    return f"{round(length, 2) + 0.0:.7g}"
+    return f"{round(length, 2) + 0.0:.7g}"  # adding 0 turns −0 into 0

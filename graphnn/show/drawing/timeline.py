@@ -28,6 +28,7 @@ class Timeline:
     def of_line(self, symbol: Symbol, line: Line) -> int:
         if not line.is_backward:
             return self.forward.get(symbol, 0)
+        # The derivative at an output is known once the last of its successors has passed something back.
         if symbol.leaving and (line.quantity in ("A", "A′") or symbol not in self.backward):
             return max(self.backward[link.target] for link in symbol.leaving)
         return self.backward.get(symbol, self.last)
@@ -37,7 +38,7 @@ class Timeline:
 
     def contributions(self, symbol: Symbol) -> list[tuple[Link, Reading]]:
         """What comes back to a fan-out, in the order in which it arrives."""
-        found = [(link, line.reading) for link in symbol.leaving if (line := link.line("contributions"))]
+        found = [(link, line.reading) for link, line in symbol.contributions]
         return sorted(found, key=lambda pair: self.backward[pair[0].target])
 
     def _running_sums(self, symbol: Symbol) -> list[tuple[Reading, int, int]]:

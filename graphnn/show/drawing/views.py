@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from graphnn.graph import Graph, Node
-from graphnn.show.drawing.attention import find_spot, highlight_paths, keep_neighbours, plan_around
-from graphnn.show.drawing.builder import Plan, build_scene, can_unroll, show_contributions, unrolled_parts
+from graphnn.show.drawing.attention import highlight_paths, keep_neighbours, plan_around
+from graphnn.show.drawing.builder import build_scene
 from graphnn.show.drawing.labels import Labels
-from graphnn.show.drawing.parts import Part, Parts, is_derivative
+from graphnn.show.drawing.linking import show_contributions
+from graphnn.show.drawing.parts import Part, Parts, Plan, is_derivative
 from graphnn.show.drawing.scene import Scene
 from graphnn.show.drawing.subject import Subject
+from graphnn.show.spots import find_spot
 
 VIEWS = ("auto", "meters", "nodes", "layers")
 
@@ -31,8 +33,9 @@ LEGIBLE = Size(symbols=40, links=130, columns=13, crossings=80)
 LARGEST = Size(symbols=500, links=3000, columns=500, crossings=3000)
 _COUNTED = ("symbols", "links", "columns", "passes of a link through a column")
 
-_FIRST_COLUMNS, _LAST_COLUMNS = 3, 3
-_TALLEST_COLUMN = 6
+# What the layers view draws whole, and what it keeps of anything larger.
+_MOST_COLUMNS, _FIRST_COLUMNS, _LAST_COLUMNS = 9, 3, 3
+_TALLEST_COLUMN, _FIRST_OF_COLUMN = 6, 4
 
 
 def make_scene(
@@ -55,23 +58,27 @@ def make_scene(
     labels = Labels(graph, parts, quantities, subject.is_fed)
     scene = build_scene(parts, labels, plan)
     forks = scene.symbols if centre is None else [keep_neighbours(scene, centre, parts)]
-    inline = {link.leaf for link in scene.links}
+    on_links = {link.leaf for link in scene.links}
     for symbol in forks:
-        symbol.has_unseen_successors |= symbol.nodes[0] in inline
+        symbol.has_unseen_successors |= symbol.nodes[0] in on_links
         show_contributions(symbol, labels)
     for symbol in scene.symbols:
         if subject.estimate is not None and symbol.nodes[0] is graph.outputs[0]:
             symbol.lines += labels.of_estimate(subject.estimate)
+    scene.notes += _notes(scene, graph)
+    if highlight is not None:
+        highlight_paths(scene, find_spot(graph, highlight), parts)
+    return scene
+
+
+def _notes(scene: Scene, graph: Graph) -> Iterator[str]:
     if any(symbol.kind == "fold" for symbol in scene.symbols):
-        scene.notes.append(f"The graph has {len(graph):,} nodes. To see a hidden one, draw with focus=.")
+        yield f"The graph has {len(graph):,} nodes. To see a hidden one, draw with focus=."
     weights = [
         (id(link.leaf), link.element) for link in scene.links if link.line("e′") and link.leaf is not None
     ]
     if len(set(weights)) < len(weights):
-        scene.notes.append("A weight that serves several links shows its whole derivative on each.")
-    if highlight is not None:
-        highlight_paths(scene, find_spot(graph, highlight), parts)
-    return scene
+        yield "A weight that serves several links shows its whole derivative on each."
 
 
 def _choose(graph: Graph, view: str) -> tuple[Parts, Plan]:
@@ -88,17 +95,17 @@ def _choose(graph: Graph, view: str) -> tuple[Parts, Plan]:
     merged = Parts(graph, merged=True)
     if view == "auto":
         shows_neurons = merged.has_neurons and not any(map(is_derivative, graph.outputs))
-        may_be_legible = len(merged.all) <= LEGIBLE.symbols
-        for parts in (
-            [Parts(graph, merged=False), merged] if may_be_legible and not shows_neurons else [merged]
-        ):
+        choices = [merged]
+        if not shows_neurons and len(merged.all) <= LEGIBLE.symbols:
+            choices.insert(0, Parts(graph, merged=False))
+        for parts in choices:
             if _size(parts, plan := _in_full(parts)).fits(LEGIBLE):
                 return parts, plan
     return merged, _collapsed(merged)
 
 
 def _in_full(parts: Parts) -> Plan:
-    units = {part: range(part.node.size) for part in unrolled_parts(parts)}
+    units = {part: range(part.node.size) for part in parts.unrolled()}
     return Plan("meters" if parts.merged else "nodes", [[part] for part in parts.all], units)
 
 
@@ -106,14 +113,14 @@ def _size(parts: Parts, plan: Plan) -> Size:
     """Counted from shapes, so that a view is refused before any of it is built."""
     width = {part: len(plan.units.get(part, [0])) for part in parts.all}
     links = crossings = 0
-    reach: dict[Part, int] = {}
+    reach: dict[Part, int] = {}  # plain links from one source share their way, so only the longest counts
     for part in parts.all:
         terms = part.neuron.terms if part.neuron else ()
         dense = {term.source for term in terms if term.source_axis is not None}
         for used, _ in part.uses:
             base, element = parts.locate(used)
             source = parts.by_node[base]
-            if part.neuron and can_unroll(part.neuron):
+            if part.can_unroll:
                 count = width[part] * (used.size if used in dense else 1)
                 crossings += count * (part.column - source.column - 1)
             else:
@@ -131,13 +138,15 @@ def _collapsed(parts: Parts) -> Plan:
         by_column.setdefault(part.column, []).append(part)
     columns = [by_column[column] for column in sorted(by_column)]
     groups: list[Sequence[Part]] = []
-    if len(columns) > _FIRST_COLUMNS + _LAST_COLUMNS + 3:
+    if len(columns) > _MOST_COLUMNS:
         groups.append([part for column in columns[_FIRST_COLUMNS:-_LAST_COLUMNS] for part in column])
         del columns[_FIRST_COLUMNS:-_LAST_COLUMNS]
     for column in columns:
         if single := [part for part in column if part.neuron and part.node.size == 1]:
             groups.append(single)
         others = [part for part in column if not (part.neuron and part.node.size == 1)]
-        shown = len(others) if len(others) <= _TALLEST_COLUMN else _TALLEST_COLUMN - 2
-        groups += [[part] for part in others[:shown]] + ([others[shown:]] if others[shown:] else [])
+        if len(others) > _TALLEST_COLUMN:
+            groups += [[part] for part in others[:_FIRST_OF_COLUMN]] + [others[_FIRST_OF_COLUMN:]]
+        else:
+            groups += [[part] for part in others]
     return Plan("layers", groups, {})

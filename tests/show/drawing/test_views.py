@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import graphnn as gn
-from graphnn.show.drawing.canvas import INK, Canvas
+from graphnn.show.drawing.canvas import Canvas
+from graphnn.show.drawing.colours import INK
 from graphnn.show.drawing.marks import Shape, Text, circle, polyline
 from tests.show.drawing.pictures import faults, gallery, links, symbols, words
 

@@ -28,7 +28,21 @@ _MOST_WRITTEN, _MOST_HELD, _MOST_EVALUATED = 70_000, 20_000_000, 1_000_000
 _PANEL_DIGITS = 6
 
 
-def to_page(subject: Subject, scene: Scene, digits: int, title: str) -> str:
+class Page(str):
+    """The HTML of the page that plays backpropagation. A notebook plays it inline."""
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's styles and keys apart from the notebook's.
+        return (
+            f'<iframe srcdoc="{escape(self)}" sandbox="allow-scripts" title="Backpropagation" '
+            'style="width: 100%; height: 720px; border: 0"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<HTML page of {len(self):,} characters>"
+
+
+def to_page(subject: Subject, scene: Scene, digits: int, title: str) -> Page:
     error = subject.graph.outputs[0]
     narrator = Narrator(scene, error)
     calculator = Calculator([*scene.readings(), *narrator.readings()], error, digits)
@@ -38,24 +52,9 @@ def to_page(subject: Subject, scene: Scene, digits: int, title: str) -> str:
     painter = Painter(scene, sheets, stepped=True)
     notes = subject.notes(None)
     first = painter.paint(sheets[0], notes)
-    timeline = painter.timeline
-
-    steps = [{"symbol": -1, "phase": "Start", "words": ["Only the inputs and weights are known."]}]
-    for phase, symbols, tell in (
-        ("Forward", timeline.forward, narrator.forward),
-        ("Backward", timeline.backward, lambda symbol, sheet: narrator.backward(symbol, sheet, timeline)),
-    ):
-        steps += [
-            {
-                "symbol": painter.numbers[s],
-                "phase": phase,
-                "words": _series(tell(s, sheet) for sheet in sheets),
-            }
-            for s in symbols
-        ]
     curve = ErrorCurve(subject.errors) if len(subject.errors) else None
     data = {
-        "steps": steps,
+        "steps": _steps(painter, narrator, sheets),
         "symbols": [_panel(symbol, narrator, sheets) for symbol in scene.symbols],
         "changes": _changes(first, (painter.paint(sheet, notes) for sheet in sheets[1:]), len(sheets)),
         "rows": rows,
@@ -68,7 +67,7 @@ def to_page(subject: Subject, scene: Scene, digits: int, title: str) -> str:
         ],
     }
     folder = files(__package__)
-    return Template((folder / "page.html").read_text("utf-8")).substitute(
+    filled = Template((folder / "page.html").read_text("utf-8")).substitute(
         title=escape(title),
         style=(folder / "page.css").read_text("utf-8"),
         script=(folder / "page.js").read_text("utf-8"),
@@ -77,6 +76,7 @@ def to_page(subject: Subject, scene: Scene, digits: int, title: str) -> str:
         # With no "<" in it, no name can end the script element that holds the data.
         data=json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
     )
+    return Page(filled)
 
 
 def _affordable(subject: Subject, scene: Scene, calculator: Calculator) -> tuple[list[int], list[int]]:
@@ -93,6 +93,18 @@ def _affordable(subject: Subject, scene: Scene, calculator: Calculator) -> tuple
     return sorted({subject.row, *evenly(subject.rows, most_rows - 1)}), iterations
 
 
+def _steps(painter: Painter, narrator: Narrator, sheets: Sequence[Sheet]) -> list[dict[str, Any]]:
+    timeline = painter.timeline
+    steps = [{"symbol": -1, "phase": "Start", "words": ["Only the inputs and weights are known."]}]
+    for symbol in timeline.forward:
+        words = _series(narrator.forward(symbol, sheet) for sheet in sheets)
+        steps.append({"symbol": painter.numbers[symbol], "phase": "Forward", "words": words})
+    for symbol in timeline.backward:
+        words = _series(narrator.backward(symbol, sheet, timeline) for sheet in sheets)
+        steps.append({"symbol": painter.numbers[symbol], "phase": "Backward", "words": words})
+    return steps
+
+
 def _series(values: Iterable[str]) -> list[str]:
     series = list(values)
     return series if len(set(series)) > 1 else series[:1]
@@ -105,7 +117,9 @@ def _changes(first: Canvas, others: Iterable[Canvas], frames: int) -> list[tuple
     varying: dict[tuple[int, str], list[str]] = {}
     for frame, canvas in enumerate(others, 1):
         for number, (original, mark) in enumerate(zip(marks, canvas.all_marks(), strict=True)):
-            for key, value in attributes(mark).items() if mark != original else ():
+            if mark == original:
+                continue
+            for key, value in attributes(mark).items():
                 if value != fields[number][key]:
                     if (number, key) not in varying:
                         varying[number, key] = [fields[number][key]] * frames
@@ -116,10 +130,7 @@ def _changes(first: Canvas, others: Iterable[Canvas], frames: int) -> list[tuple
 def _panel(symbol: Symbol, narrator: Narrator, sheets: Sequence[Sheet]) -> dict[str, Any]:
     """What is shown beside the diagram when a symbol is selected."""
     lines = [(line.label or symbol.name, line) for line in symbol.lines]
-    for link in symbol.leaving:
-        lines += [
-            (f"from {link.target.name}", line) for line in link.lines if line.quantity == "contributions"
-        ]
+    lines += [(f"from {link.target.name}", line) for link, line in symbol.contributions]
     for link in symbol.arriving:
         own = [line for line in link.lines if line.quantity != "contributions"]
         lines += [

@@ -9,9 +9,9 @@ import numpy as np
 
 from graphnn.graph import Node, upstream
 from graphnn.graph.walk import relink
-from graphnn.show.drawing.glyphs import UNFINISHED, box_caption, caption
+from graphnn.show.drawing.glyphs import UNFINISHED
 from graphnn.show.drawing.readings import Direct, Reading, Sheet
-from graphnn.show.drawing.scene import Link, Scene, Symbol
+from graphnn.show.drawing.scene import LINEAR, Link, Scene, Symbol
 from graphnn.show.drawing.timeline import Timeline
 from graphnn.show.explain import explain
 from graphnn.show.text import MINUS
@@ -20,15 +20,14 @@ _MOST_TERMS = 9
 
 
 class Narrator:
+    """Puts the symbols of one scene into words."""
+
     def __init__(self, scene: Scene, error: Node) -> None:
         self._scene, self._error = scene, error
         self._slopes: dict[Symbol, Reading] = {
             symbol: Direct("slope", symbol.nodes[0], symbol.element)
             for symbol in scene.symbols
-            if symbol.kind == "neuron"
-            and symbol.formula != "linear"
-            and symbol.line("A")
-            and symbol.line("δ")
+            if symbol.kind == "neuron" and symbol.formula != LINEAR and symbol.line("A") and symbol.line("δ")
         }
 
     def readings(self) -> list[Reading]:
@@ -39,7 +38,7 @@ class Narrator:
         if not symbol.is_meter:
             return symbol.heading if symbol.formula else ", ".join(filter(None, [symbol.kind, symbol.detail]))
         terms = [
-            _signed(link, "·".join(filter(None, [link.source.name if link.source else "", link.name])))
+            link.sign + "·".join(filter(None, [link.source.name if link.source else "", link.name]))
             for link in symbol.arriving
         ]
         weighted = _sum(terms) if symbol.kind == "neuron" and symbol.shows_all_terms else "Σ o·w + b"
@@ -48,11 +47,10 @@ class Narrator:
     def derivation(self, symbol: Symbol) -> str:
         """In symbols alone, so that it holds for every row and iteration."""
         # A neuron's first weight takes the derivation through all of A, B and C.
-        weights = [(link.leaf, link.element) for link in symbol.arriving if link.line("e′")]
-        node, element = next(
-            (pair for pair in weights if pair[0] is not None), (symbol.nodes[0], symbol.element)
-        )
-        if node is None or node is self._error or not node.size or not (weights or symbol.line("A")):
+        weights = [link for link in symbol.arriving if link.line("e′")]
+        leaves = ((link.leaf, link.element) for link in weights if link.leaf is not None)
+        node, element = next(leaves, (symbol.nodes[0], symbol.element))
+        if node is self._error or not node.size or not (weights or symbol.line("A")):
             return ""
         place = tuple(map(int, np.unravel_index(element or 0, node.shape)))
         wrt = self._as_named[node][place] if place else self._as_named[node]
@@ -92,7 +90,8 @@ class Narrator:
             return self._listed(symbol, sheet, backward=True)
         total = sheet.text(adjoint.reading)
         arrivals = [sheet.text(reading) for _, reading in timeline.contributions(symbol)]
-        worked = f"{_sum(arrivals)}{UNFINISHED * symbol.has_unseen_successors} = " if arrivals else ""
+        unseen = UNFINISHED if symbol.has_unseen_successors else ""
+        worked = f"{_sum(arrivals)}{unseen} = " if arrivals else ""
         words = f"{symbol.name}: {adjoint.label} = {worked}{total}"
         if delta:
             slope = self._slopes.get(symbol)
@@ -101,34 +100,24 @@ class Narrator:
         return words
 
     def _listed(self, symbol: Symbol, sheet: Sheet, backward: bool) -> str:
-        captions = [
-            (caption(line, written) if symbol.is_meter else box_caption(symbol, line, written))
-            for line in symbol.lines
-            if line.is_backward == backward
-            for written in [sheet.text(line.reading)]
-        ]
+        captions = [sheet.caption(line) for line in symbol.lines if line.is_backward == backward]
         return f"{symbol.name}: {', '.join(captions)}" if captions else symbol.name
 
 
 def _activated(symbol: Symbol) -> str:
-    return "s" if symbol.formula == "linear" else f"{symbol.formula or 'θ'}(s)"
+    return "s" if symbol.formula == LINEAR else f"{symbol.formula or 'θ'}(s)"
 
 
 def _term(link: Link, sheet: Sheet) -> str:
     """One term of a neuron's sum in numbers; empty if the diagram does not have them."""
     source = link.source.line("o") if link.source else None
-    if (link.source and not (source and isinstance(sheet.value(source.reading), float))) or (
-        link.name and not link.weight
-    ):
+    has_source = source is not None and isinstance(sheet.value(source.reading), float)
+    if (link.source and not has_source) or (link.name and not link.weight):
         return ""
     factors = [sheet.text(reading) for reading in (link.weight, source and source.reading) if reading]
-    if link.detail == "subtracted":
+    if link.is_subtracted:
         return MINUS + _factor(factors[0])
     return "·".join([factors[0], *map(_factor, factors[1:])])
-
-
-def _signed(link: Link, written: str) -> str:
-    return MINUS * (link.detail == "subtracted") + written
 
 
 def _factor(written: str) -> str:
