@@ -9,22 +9,24 @@ from typing import Any
 import numpy as np
 
 from graphnn.calculus import grad, second
-from graphnn.calculus.targets import find_targets
 from graphnn.extras import require
-from graphnn.graph import Array, Constant, Graph, HasError, Node, Parameter, error_node
+from graphnn.graph import Array, Graph, HasError, Node, Parameter, error_node
 from graphnn.ops.logic import where
 from graphnn.runtime.feed import read_feed
 from graphnn.runtime.function import Function
 from graphnn.show import text
 from graphnn.show.formula import brief
+from graphnn.show.neurons import span_of
+from graphnn.show.poles import broken_at_poles
+from graphnn.show.spots import Spot, find_spot
 
 _POINTS = 241
-_LINE_STYLES = ("-", "--", ":")
+_DERIVATIVE_STYLES = ("--", ":")
 _DESCENT, _NEWTON = "#1f8a4c", "#7b3fb0"
 
 
 def plot(
-    nodes: Node | HasError | Sequence[Node],
+    nodes: Node | HasError | Sequence[Node | HasError],
     against: Node | str,
     span: tuple[float, float] | None = None,
     at: Any = None,
@@ -39,7 +41,7 @@ def plot(
     Parameters
     ----------
     nodes
-        A scalar node, a list of them, or a network. One that is fed many rows is totalled.
+        A scalar node, a network, or a list of them. One that is fed many rows is totalled.
     against
         Any scalar node that they depend on, its name, or an element such as `W[0, 1]`. An interior node is cut
         from its predecessors, and set by itself.
@@ -67,17 +69,19 @@ def plot(
     """
     if order not in (0, 1, 2):
         raise ValueError(f"order is 0, 1 or 2, but got {order!r}.")
-    plotted = list(nodes) if isinstance(nodes, list | tuple) and nodes else [error_node(nodes)]  # type: ignore[arg-type]
+    listed: Sequence[Any] = nodes if isinstance(nodes, list | tuple) and nodes else [nodes]
+    plotted = list(map(error_node, listed))
     graph = Graph(*plotted)
-    variable = graph[against] if isinstance(against, str) else against
+    spot = find_spot(graph, against)
+    variable = spot.node if isinstance(against, str) else against
     for node in (*plotted, variable):
-        if error_node(node).size != 1:
+        if node.size != 1:
             raise ValueError(
                 f"plot takes scalars, but {node.label} has shape {node.shape}. Index one element."
             )
 
     feed = read_feed(graph, [at], {})
-    evaluate = _as_function(graph, variable, feed)
+    evaluate = _as_function(graph, spot, feed)
     values = _current_values(variable, feed)
     if values.size > 1 and span is None:
         raise ValueError(
@@ -86,42 +90,40 @@ def plot(
         )
     here = float(values[0]) if values.size == 1 and np.isfinite(values[0]) else None
     moves = _steps(here, evaluate(here)[0], rate) if here is not None and steps and order else {}
-    xs = np.linspace(*_checked(_default_span(variable, here, moves) if span is None else span), _POINTS)
+    xs = np.linspace(*_checked(_default_span(spot.node, here, moves) if span is None else span), _POINTS)
     curves = np.stack([evaluate(x) for x in xs], axis=-1)
+    traced = [broken_at_poles(evaluate, output, xs, curve) for output, curve in enumerate(curves)]
 
     if axes is None:
         _, axes = require("matplotlib.pyplot", "plot").subplots(figsize=(6.4, 4), layout="constrained")
     x_name = _name(variable)
     axes.axhline(0, color="0.6", linewidth=0.8)
-    for node, (ys, *slopes) in zip(plotted, curves, strict=True):
+    for node, (line_xs, ys, *derivatives) in zip(plotted, traced, strict=True):
         name = _name(node)
+        [line] = axes.plot(line_xs, ys, linewidth=2, label=name)
         y = name if node.name else f"({name})"
-        [line] = axes.plot(xs, ys, linewidth=2, label=name)
-        labels = (f"∂{y}/∂{x_name}", f"∂²{y}/∂{x_name}²")[:order]
-        for slope, label, style in zip(slopes, labels, _LINE_STYLES[1:], strict=False):
-            axes.plot(xs, slope, style, color=line.get_color() if len(plotted) > 1 else None, label=label)
+        labels = (f"∂{y}/∂{x_name}", f"∂²{y}/∂{x_name}²")
+        colour = line.get_color() if len(plotted) > 1 else None
+        for derivative, label, style in zip(derivatives[:order], labels, _DERIVATIVE_STYLES, strict=False):
+            axes.plot(line_xs, derivative, style, color=colour, label=label)
     if here is not None and xs[0] <= here <= xs[-1]:
         _mark_steps(axes, here, moves, lambda x: evaluate(x)[0, 0], xs)
     axes.set(xlabel=x_name, xlim=(xs[0], xs[-1]))
-    if _has_pole(curves):
+    has_pole = any(len(line_xs) > len(xs) for line_xs, *_ in traced) or np.isinf(curves[:, 0]).any()
+    if has_pole:
         _frame_the_bulk(axes, curves[:, : order + 1].reshape(-1, _POINTS))
     axes.grid(color="0.92")
     axes.legend(*axes.get_legend_handles_labels())
     return axes
 
 
-def _as_function(graph: Graph, variable: Node, feed: Mapping[Node, Any]) -> Callable[[float], Array]:
-    """From a value of the variable to each output's value, slope and curvature."""
-    targets = [find_targets(output, [variable], "zero")[0] for output in graph.outputs]
-    target = next((target for target in targets if target.base is not None), None)
-    base = (target or find_targets(graph.outputs[0], [variable], "refuse")[0]).base
-    assert target and base is not None
-    x = Parameter("the plotted variable", 0.0)
-    if base.size == 1:
+def _as_function(graph: Graph, spot: Spot, feed: Mapping[Node, Any]) -> Callable[[float], Array]:
+    """From a value at the spot to a row for each output: its value, slope and curvature."""
+    x, base = Parameter("the plotted variable", 0.0), spot.node
+    if spot.elements is None or base.size == 1:
         replacement = x.reshape(base.shape)
     else:
-        places = np.arange(base.size).reshape(base.shape)
-        replacement = where(places == np.ravel(target.pick(Constant(places))())[0], x, base)
+        replacement = where(np.arange(base.size).reshape(base.shape) == min(spot.elements), x, base)
     outputs = [output.reshape(()) for output in graph.replaced_outputs([(base, replacement)])]
     function = Function(
         [n for y in outputs for n in (y, grad(y, x, unused="zero"), second(y, x, unused="zero"))]
@@ -151,13 +153,13 @@ def _steps(here: float, derivatives: Array, rate: float) -> dict[str, float]:
     with np.errstate(all="ignore"):
         moves = {
             f"descent, rate {text.number(rate)}": here - rate * slope,
-            "Newton" + ", uphill" * bool(curvature < 0): here - slope / curvature,
+            "Newton, uphill" if curvature < 0 else "Newton": here - slope / curvature,
         }
     return {label: float(x) for label, x in moves.items() if np.isfinite(x)}
 
 
 def _default_span(variable: Node, here: float | None, moves: Mapping[str, float]) -> tuple[float, float]:
-    low, high = getattr(variable.op, "span", None) or (-math.inf, math.inf)
+    low, high = span_of(variable)
     if math.isfinite(high - low):
         return low, high
     if here is None:
@@ -173,16 +175,6 @@ def _checked(span: Any) -> tuple[float, float]:
     if ends.shape != (2,) or not np.isfinite(ends).all() or ends[0] >= ends[1]:
         raise ValueError(f"span is a lower and a higher number, such as (-5, 5), but got {span!r:.60}.")
     return float(ends[0]), float(ends[1])
-
-
-def _has_pole(curves: Array) -> bool:
-    """Whether a curve is infinite somewhere, or jumps against its own slope, as 1/x does across 0."""
-    ys, signs = curves[:, 0], np.sign(curves[:, 1])
-    with np.errstate(all="ignore"):
-        jumps = (
-            (np.diff(ys) * signs[:, 1:] < 0) & (signs[:, 1:] == signs[:, :-1]) & (ys[:, 1:] * ys[:, :-1] < 0)
-        )
-    return bool(jumps.any() or np.isinf(ys).any())
 
 
 def _frame_the_bulk(axes: Any, lines: Array) -> None:
@@ -203,7 +195,7 @@ def _mark_steps(
     for label, x in moves.items():
         colour, marker = (_NEWTON, "D") if label.startswith("Newton") else (_DESCENT, "s")
         is_inside = xs[0] <= x <= xs[-1]
-        words = f"{label}: {text.number(x, 3)}" + ", off the plot" * (not is_inside)
+        words = f"{label}: {text.number(x, 3)}" + ("" if is_inside else ", off the plot")
         end = (x, value_at(x)) if is_inside else (math.nan, math.nan)
         axes.plot(*end, marker, color=colour, zorder=5, label=words)
         if is_inside and math.isfinite(start[1] + end[1]):
@@ -214,4 +206,4 @@ def _mark_steps(
 def _name(node: Node) -> str:
     """Matplotlib reads $…$ as mathematics, and leaves a label that starts with _ out of the legend."""
     name = (text.name(node.name) if node.name else brief(node, length=30)).replace("$", r"\$")
-    return " " * name.startswith("_") + name
+    return f" {name}" if name.startswith("_") else name

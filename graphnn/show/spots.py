@@ -22,7 +22,9 @@ class Spot(NamedTuple):
 
 def find_spot(graph: Graph, key: Node | str) -> Spot:
     """`key` is a node of the graph, its name, or an index of it such as W[0, 1]."""
-    if not isinstance(key, Node) or key in graph:
+    if not isinstance(key, Node | str):
+        raise TypeError(f"Expected one node, its name, or an element such as W[0, 1], but got {key!r:.60}.")
+    if isinstance(key, str) or key in graph:
         return Spot(graph[key], None)
     for output in graph.outputs:
         [target] = find_targets(output, [key], "refuse" if output is graph.outputs[-1] else "zero")

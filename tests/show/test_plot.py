@@ -87,3 +87,35 @@ def test_a_pole_runs_off_the_plot(span):
 
 def test_a_narrow_peak_stays_on_the_plot():
     assert gn.plot(np.exp(-x * x), x, (-30, 30), axes=Figure().subplots()).get_ylim()[1] > 1
+
+
+@pytest.mark.parametrize(
+    ("y", "poles"),
+    [
+        (1 / (x - 0.013) ** 2, [0.013]),
+        (100 + 1 / (x - 0.013), [0.013]),
+        (np.log(abs(x - 1.01)), [1.01]),
+        (np.tan(x), np.pi * np.array([-1.5, -0.5, 0.5, 1.5])),
+        (1 / (1e-6 + (x - 0.013) ** 2), []),
+        (np.arctan(1e4 * (x - 0.013)), []),
+        (np.sin(20 * x), []),
+        (np.sin(x) ** 2 + np.cos(x) ** 2, []),
+    ],
+)
+def test_a_line_breaks_at_poles_between_samples_and_nowhere_else(y, poles):
+    xs, values = curves(y.named("y"), x, (-5, 5))["y"]
+    gaps = np.flatnonzero(np.isnan(values))
+    assert len(gaps) == len(poles)
+    assert all(xs[gap - 1] < pole < xs[gap + 1] for gap, pole in zip(gaps, poles, strict=True))
+
+
+def test_a_pole_with_one_sign_runs_off_the_plot():
+    assert 1 < gn.plot(1 / (x - 0.013) ** 2, x, order=0, axes=Figure().subplots()).get_ylim()[1] < 30
+
+
+def test_a_list_may_hold_a_network_and_a_neuron_spans_its_range():
+    net = gn.Network([1, 2, 1], seed=0)
+    drawn = curves([net, net.output], net.outputs[1][0], at={"a": [1], "z": [1]})
+    xs, estimates = drawn["o₂"]
+    np.testing.assert_allclose(drawn["e"][1], (estimates - 1) ** 2 / 2)
+    assert (xs[0], xs[-1]) == (0, 1)
