@@ -46,7 +46,8 @@ def _single(part: Part, element: int | None, labels: Labels) -> Symbol:
         symbol.span = neuron.span
         symbol.detail = f"{shape_of(node)} neurons" if is_array else ""
     else:
-        symbol.lines, symbol.formula = labels.of_box(node, element, symbol.name), labels.formula(part)
+        symbol.formula = labels.formula(part)
+        symbol.lines = labels.of_box(node, element, symbol.name) + labels.of_probabilities(part)
         is_written_out = node.size <= MOST_WRITTEN_OUT and symbol.lines
         symbol.detail = f"{shape_of(node)} values" if is_array and not is_written_out else ""
     return symbol

@@ -7,6 +7,7 @@ from base64 import b64encode
 from collections.abc import Iterable
 from functools import cached_property
 from html import escape
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -118,7 +119,8 @@ def draw(
     thing
         A node, a list of nodes, a graph, a network, a trace, or the result of a fit.
     at
-        The feed, as for calling a node. A trace and a fit bring their own.
+        The feed, as for calling a node. A trace and a fit bring their own. A fit is drawn with the
+        parameters as they are now.
     order
         1 shows first derivatives, 2 also second ones and Newton's step, and 0 values alone. Derivatives are
         those of the one output, so there are none where there are several, or an array.
@@ -147,7 +149,7 @@ def draw(
     >>> drawing.view, "δ = " in drawing.svg
     ('meters', True)
     """
-    if not isinstance(digits, int) or not 1 <= digits <= 17:
+    if not isinstance(digits, Integral) or not 1 <= digits <= 17:
         raise ValueError(f"digits is a whole number from 1 to 17, but got {digits!r}.")
     subject = Subject(thing, at, row)
     chosen = choose_quantities(quantities, thing.order if isinstance(thing, Trace) and order == 1 else order)

@@ -21,6 +21,7 @@ STACK_OFFSET = 5.0
 UNFINISHED = " + …"
 """Follows a sum of contributions while more are to come."""
 
+_SMALLEST_IN_METER, _LARGEST_IN_METER = 6.3, 10.8
 _SATELLITE_GAP = 26.0
 _MOST_STACKED_LINES, _MOST_STACKED_TAGS, _MOST_STACKED_METERS = 36, 5, 4
 
@@ -51,9 +52,11 @@ def column_heading(line: Line) -> str:
     return "w" if line.quantity == "w" else line.label
 
 
-def meter_lines(symbol: Symbol) -> list[Line]:
-    """The lines that stand outside a meter. A neuron's s and o are inside it."""
-    return [line for line in symbol.lines if symbol.kind == "layer" or line.is_backward]
+def size_in_meter(line: Line, written: str) -> float | None:
+    """The size at which s or o fits its half of a meter, or None if that is too small to read."""
+    room = 37 if line.quantity == "s" else 32  # the dial takes some of o's
+    size = min(_LARGEST_IN_METER, round(room / text_width(written, 1), 1))
+    return size if size >= _SMALLEST_IN_METER else None
 
 
 @dataclass(eq=False)
@@ -82,6 +85,8 @@ class Sizes:
     def __init__(self, scene: Scene, sheets: Sequence[Sheet], stepped: bool) -> None:
         self._sheets, self._stepped = sheets, stepped
         self.dense = scene.view == "meters" and any(map(_is_crowded, scene.columns))
+        self.outside = {symbol: self._outside(symbol) for symbol in scene.symbols if symbol.is_meter}
+        """The lines that stand outside each meter. A neuron's s and o are inside it, unless they are too long."""
         self.glyphs: dict[Symbol, Glyph] = {}
         self.satellites: dict[Symbol, float] = {}
         """Inputs that stand straight over or under the box that they feed, and how far below its centre."""
@@ -97,6 +102,13 @@ class Sizes:
             self._line_up_meters(scene)
             for symbol in scene.symbols:
                 self._attach_targets(symbol)
+
+    def _outside(self, symbol: Symbol) -> list[Line]:
+        return [
+            line
+            for line in symbol.lines
+            if symbol.kind == "layer" or line.is_backward or not size_in_meter(line, self._widest(line))
+        ]
 
     def _line_up_meters(self, scene: Scene) -> None:
         """Layers with equally many neurons stand level with one another."""
@@ -191,7 +203,7 @@ class Sizes:
         return tuple((quantity, width + CELL_GAP) for quantity, width in widths.items())
 
     def _meter(self, symbol: Symbol) -> Glyph:
-        lines = meter_lines(symbol)
+        lines = self.outside[symbol]
         widest = max((self._width_in(symbol, line, METER_SIZE) for line in lines), default=0)
         title = name_width(symbol) + text_width(symbol.small_print, SMALL_SIZE)
         if self.dense:

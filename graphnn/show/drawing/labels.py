@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphnn.graph import Constant, Graph, Input, Node
+from graphnn.ops.softmax import cross_entropy, softmax
 from graphnn.show import text
 from graphnn.show.drawing.parts import Part, Parts, is_derivative
 from graphnn.show.drawing.readings import (
@@ -134,16 +135,20 @@ class Labels:
     def formula(self, part: Part) -> str:
         if not part.node.predecessors:
             return ""
-        names = {used: self.name(used) for used, _ in part.uses}
-        node = part.node
+        node, names = part.node, self._names_within(part)
         # Written as a derivative, it would be worked out afresh and not from the boxes that feed it.
         while is_derivative(node) and node not in names:
             node = node.predecessors[0]
+        return names.get(node) or brief(node, names, _LONGEST_FORMULA)
+
+    def _names_within(self, part: Part) -> dict[Node, str]:
+        """What a part's formula calls the nodes that it refers to."""
+        names = {used: self.name(used) for used, _ in part.uses}
         for member in reversed(part.members[1:]):
             if member.name:  # a wired network's ẑ, which has no box for its name to refer to
                 elements = ", ".join(names.get(n) or brief(n, names) for n in member.predecessors)
                 names[member] = elements if member.size == 1 else f"[{shortened(elements)}]"
-        return names.get(node) or brief(node, names, _LONGEST_FORMULA)
+        return names
 
     def of_box(self, node: Node, element: int | None, name: str) -> list[Line]:
         if isinstance(node, Constant) and not node.name:
@@ -192,9 +197,13 @@ class Labels:
             ]
         return self._chosen(lines, known=not any(leaf.per_row for leaf in leaves))
 
-    def of_estimate(self, node: Node) -> list[Line]:
-        label = brief(node, length=_LONGEST_NAME)
-        return self._chosen([Line("o", label, Direct("value", node))])
+    def of_probabilities(self, part: Part) -> list[Line]:
+        """A cross entropy applies its own softmax, whose values would otherwise appear nowhere."""
+        estimates = [softmax(member.predecessors[0]) for member in part.members if member.op is cross_entropy]
+        names = self._names_within(part) if estimates else {}
+        return self._chosen(
+            [Line("o", brief(n, names, _LONGEST_NAME), Direct("value", n)) for n in estimates]
+        )
 
     def of_contribution(self, reading: Reading) -> list[Line]:
         return self._chosen([Line("contributions", "←", reading)])

@@ -42,7 +42,8 @@ class Linker:
             if _touches_group(links[0]) or (self._view == "layers" and len(links) > _MOST_PARALLEL):
                 links, target.shows_all_terms = [self._bundle(links)], False
             elif not any(link.name for link in links):
-                links[0].carries_back = summed(link.carries_back for link in links if link.carries_back)
+                carried = [link.carries_back for link in links if link.carries_back]
+                links[0].carries_back = summed(carried) if len(carried) == len(links) else None
                 del links[1:]
             target.arriving += links
             if source:

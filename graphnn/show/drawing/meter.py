@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from graphnn.show import text
 from graphnn.show.drawing import colours
 from graphnn.show.drawing.canvas import Canvas, When
 from graphnn.show.drawing.glyphs import RADIUS, STACK_OFFSET
@@ -20,10 +19,10 @@ from graphnn.show.drawing.marks import (
     direction,
     joined,
     polyline,
-    text_width,
 )
 
-_SMALLEST = 7.2
+_MIDDLES = {"s": -22.5, "o": 19.8}
+"""How far right of the centre each letter's half of the face has its middle."""
 
 
 def paint_stack(canvas: Canvas, centre: Point) -> None:
@@ -69,34 +68,19 @@ def paint_needle(canvas: Canvas, centre: Point, fraction: float, when: When) -> 
     canvas.add(Shape(circle(centre, 3.4), fill=colours.NEEDLE))
 
 
-def paint_letters(
-    canvas: Canvas,
-    centre: Point,
-    values: tuple[float | None, float | None],
-    digits: int,
-    fraction: float,
-    when: When,
-) -> None:
-    """s and o, with their numbers, in the half of the face that the needle is not in."""
-    is_bare = math.isnan(fraction) and values == (None, None)
-    letter_y, number_y = (5, 0) if is_bare else (28, 15) if fraction > 0.5 else (-20, -7)
-    for letter, value, x in zip("so", values, (-22.5, 19.8), strict=True):
-        size, shift = (17, 1) if is_bare else (11.5, 0.85)
-        canvas.add(
-            Text(centre + complex(x * shift, letter_y), letter, size, colours.SOFT_INK, style="italic")
-        )
-        if value is not None:
-            written, size = _fitted(value, digits, room=37 if x < 0 else 32)
-            colour = colours.INK if math.isfinite(value) else colours.ALARM
-            canvas.add(Text(centre + complex(x, number_y), written, size, colour), when)
+def paint_letters(canvas: Canvas, centre: Point, fraction: float, is_bare: bool) -> None:
+    """s and o, in the half of the face that the needle is not in. With no numbers they fill the face."""
+    if is_bare:
+        y, size, spread = 5, 17.0, 1.0
+    else:
+        y, size, spread = 28 if fraction > 0.5 else -20, 11.5, 0.85
+    for letter, x in _MIDDLES.items():
+        canvas.add(Text(centre + complex(x * spread, y), letter, size, colours.SOFT_INK, style="italic"))
 
 
-def _fitted(value: float, digits: int, room: float) -> tuple[str, float]:
-    """A number too long to stay legible gives up a digit."""
-    written = text.number(value, digits)
-    if text_width(written, _SMALLEST) > room:
-        written = text.number(value, max(2, digits - 1))
-    return written, min(10.8, round(room / text_width(written, 1), 1))
+def place_of_number(centre: Point, letter: str, fraction: float) -> Point:
+    """Between the letter and the hub."""
+    return centre + complex(_MIDDLES[letter], 15 if fraction > 0.5 else -7)
 
 
 def _ring(radius: float) -> float:

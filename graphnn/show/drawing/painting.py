@@ -159,21 +159,23 @@ class Painter:
     def _meter(self, canvas: Canvas, sheet: Sheet, symbol: Symbol) -> None:
         centre, when = self.layout.centres[symbol], When(self.timeline.forward.get(symbol, 0))
         alarm = NONE if sheet.is_sound(symbol.lines) else colours.ALARM
-        is_layer = symbol.kind == "layer"
-        if is_layer:
+        output = symbol.line("o")
+        fraction = self.scales.fraction(symbol, sheet.value(output.reading)) if output else math.nan
+        inside = [line for line in symbol.lines if symbol.kind == "neuron" and not line.is_backward]
+        if symbol.kind == "layer":
             meter.paint_stack(canvas, centre)
         canvas.add(Shape(circle(centre, RADIUS + 1.5), alarm, 4), when)
-        s, o = (sheet.value(line.reading) if line else None for line in map(symbol.line, "so"))
-        fraction = math.nan if o is None else self.scales.fraction(symbol, o)
         meter.paint_face(canvas, centre)
         meter.paint_dial(canvas, centre, fraction, when)
         meter.paint_ticks(canvas, centre)
         meter.paint_rim(canvas, centre)
-        if o is not None:
+        if output:
             meter.paint_needle(canvas, centre, fraction, when)
-        meter.paint_letters(
-            canvas, centre, (None, None) if is_layer else (s, o), sheet.digits, fraction, when
-        )
+        meter.paint_letters(canvas, centre, fraction, is_bare=not (output or inside))
+        for line in inside:
+            at, written = meter.place_of_number(centre, line.quantity, fraction), sheet.text(line.reading)
+            size = glyphs.size_in_meter(line, written)
+            canvas.add(Text(at, written if size else "", size or SMALL_SIZE, _colour(sheet, line)), when)
         self._meter_labels(canvas, sheet, symbol)
 
     def _meter_labels(self, canvas: Canvas, sheet: Sheet, symbol: Symbol) -> None:
@@ -187,7 +189,7 @@ class Painter:
             first, anchor = centre + 1j * (RADIUS + 15), "middle"
         canvas.add(Text(title, symbol.name, glyphs.NAME_SIZE, colours.INK, "start", "bold"))
         canvas.add(Text(title + name_width, symbol.small_print, SMALL_SIZE, colours.SOFT_INK, "start"))
-        for place, line in enumerate(glyphs.meter_lines(symbol)):
+        for place, line in enumerate(self.sizes.outside[symbol]):
             self._line(canvas, sheet, symbol, line, first + 1j * LEADING * place, glyphs.METER_SIZE, anchor)
         if self.sizes.glyphs[symbol].cells:
             self._table_heading(canvas, symbol)

@@ -76,7 +76,7 @@ def render(canvas: Canvas, extension: str, dpi: float) -> bytes:
         warnings.warn(
             f"This machine has no font for the {extension.upper()}'s text. Install {FONT}, or matplotlib, which "
             "carries it; or save as SVG.",
-            stacklevel=4,
+            stacklevel=3,
         )
     return done.stdout
 

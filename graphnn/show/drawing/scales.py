@@ -54,7 +54,8 @@ class Scales:
         """How full a dial is. A layer's shows the mean."""
         low, high = self.ends(symbol)
         with np.errstate(all="ignore"):
-            return round(float(np.clip((np.mean(output) - low) / (high - low), 0, 1)), 4)
+            mean = np.sum(output) / np.size(output)  # np.mean warns of a layer with no neurons
+            return round(float(np.clip((mean - low) / (high - low), 0, 1)), 4)
 
 
 def _finite(sheets: Sequence[Sheet], readings: Iterable[Reading]) -> Array:

@@ -50,9 +50,6 @@ class Subject:
             self._read_history(thing.history)
             own_feed, thing = thing.data, thing.node
         self.graph = graph = Graph(*_outputs(thing, at))
-        is_left_out = isinstance(thing, HasOutput) and thing.output not in graph
-        self.estimate: Node | None = thing.output if is_left_out else None
-        """A network's output, where its error is taken from the sums and so passes it by."""
         given = {node: node._value for node in graph.parameters} | dict(own_feed) | read_feed(graph, [at], {})
         self.is_fed = at is not None or bool(own_feed) or not graph.inputs
         if self.is_fed:

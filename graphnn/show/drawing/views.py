@@ -62,9 +62,6 @@ def make_scene(
     for symbol in forks:
         symbol.has_unseen_successors |= symbol.nodes[0] in on_links
         show_contributions(symbol, labels)
-    for symbol in scene.symbols:
-        if subject.estimate is not None and symbol.nodes[0] is graph.outputs[0]:
-            symbol.lines += labels.of_estimate(subject.estimate)
     scene.notes += _notes(scene, graph)
     if highlight is not None:
         highlight_paths(scene, find_spot(graph, highlight), parts)

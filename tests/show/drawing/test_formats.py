@@ -83,8 +83,9 @@ def test_text_is_the_same_on_a_machine_with_no_fonts(tmp_path, request):
 @on_linux
 def test_no_font_at_all_is_warned_of(tmp_path, no_fonts, monkeypatch):
     monkeypatch.setattr(rendering, "find_spec", lambda name: None)
-    with pytest.warns(UserWarning, match="no font"):
+    with pytest.warns(UserWarning, match="no font") as warned:
         gallery()["newton"]().save(tmp_path / "boxes.png")
+    assert warned[0].filename == __file__
 
 
 def test_the_gallery_script_runs(tmp_path, monkeypatch):

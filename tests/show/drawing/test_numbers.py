@@ -5,7 +5,7 @@ import pytest
 
 import graphnn as gn
 from graphnn.show.drawing.marks import Needle, Shape
-from tests.show.drawing.pictures import gallery, links, number, symbols, words
+from tests.show.drawing.pictures import faults, gallery, links, number, symbols, words
 
 
 def test_mazurs_published_figures():
@@ -155,6 +155,29 @@ def test_a_meter_keeps_the_digits_of_a_negative_output():
     assert "−0.462" in symbols(gn.draw(gn.tanh(w * x).named("o"), {"x": -1}))["o"]
 
 
+@pytest.mark.parametrize(
+    ("s", "digits", "shown"),
+    [(0.000281, 3, {"0.000281"}), (-0.123456789, 9, {"s = −0.123456789", "o = −0.123456789"})],
+)
+def test_a_meter_keeps_every_digit_inside_it_or_under_it(s, digits, shown):
+    drawing = gn.draw(gn.weighted_sum([gn.Input("x")], [1]).named("y"), {"x": s}, digits=digits)
+    assert {written for written in symbols(drawing)["y"] if "0." in written} == shown
+    assert faults(drawing.canvas) == []
+
+
+def test_a_link_from_a_shared_node_claims_no_false_contribution():
+    x, w, shared = gn.Input("x"), gn.Parameter("w", 1.0), np.exp(gn.Parameter("b", 0.0)).named("g")
+    e = gn.total(gn.relu(w * x + shared).named("p") + gn.relu(w * x + shared).named("q"))
+    drawing = gn.draw(e, {"x": [1, 2, 3]})
+    assert symbols(drawing)["g"][-1] == "∂e/∂g = 6"
+    assert links(drawing)["g", "p"] == links(drawing)["g", "q"] == []
+
+
+def test_a_layer_with_no_neurons_is_drawn_quietly():
+    layer = (gn.Input("a", 2) @ gn.Parameter("W", np.zeros((2, 0)))).named("h")
+    assert "0 neurons, linear" in symbols(gn.draw(layer, [1, 2]))["h"]
+
+
 @pytest.mark.parametrize(("outputs", "written"), [("y", "(y − z)"), ("uv", "([u, v] − z)")])
 def test_a_wired_error_is_written_with_the_neurons_that_are_drawn(outputs, written):
     net = gn.Network.from_links({("x", output): 1 for output in outputs})
@@ -167,6 +190,13 @@ def test_a_classifier_shows_the_probabilities_that_its_error_passes_by():
     drawing = gn.draw(net, {"a": [1], "z": [0, 1]})
     assert symbols(drawing)["e"][1:] == ["0.288", "softmax(s₁) = [0.25, 0.75]"]
     assert "softmax(s₁) = [0.25, 0.75]" in drawing.html
+
+
+def test_a_fit_and_a_trace_of_a_classifier_show_the_probabilities_too():
+    net = gn.Network([1, 2], output=gn.softmax, error=gn.cross_entropy, seed=0)
+    result = net.fit([1, 1, 1, 1], [0, 1, 1, 1], progress=False)
+    for thing in (result, gn.trace(net, {"a": [1], "z": [0, 1]})):
+        assert symbols(gn.draw(thing))["e"][-1] == "softmax(s₁) = [0.25, 0.75]"
 
 
 def test_the_legend_claims_only_what_is_there():

@@ -106,6 +106,14 @@ def test_rows_and_iterations_agree_with_trace(show):
         )
 
 
+def test_a_node_that_has_no_derivation_says_why(show):
+    x = gn.Input("x")
+    u = np.sin(x).named("u")
+    page = show(gn.draw(gn.grad(u * u, x) * u, {x: 1}, view="nodes"))
+    symbol(page, "u").click()
+    assert page.text_content("#derivation").startswith("There is no derivation here")
+
+
 def test_hostile_names_stay_text(show):
     names = [*HOSTILE_NAMES, "<img src=x>", "<!--"]
     inputs = [gn.Input(name) for name in names]
@@ -164,4 +172,18 @@ def test_a_notebook_cell_fits_the_picture_and_plays_the_page(browser):
     page.locator("#next").click()
     assert page.locator("#words").text_content().startswith("h₁: s = 0.15·0.05")
     assert len(repr(drawing.html)) < 80
+    notebook.close()
+
+
+def test_the_wheel_scrolls_a_notebook_and_zooms_only_with_control(browser):
+    notebook = browser.new_page()
+    notebook.set_content(f'<div style="height: 3000px">{gallery()["xor"]().html._repr_html_()}</div>')
+    diagram = notebook.frame_locator("iframe").locator("#stage > svg")
+    diagram.hover()
+    whole = diagram.get_attribute("viewBox")
+    notebook.mouse.wheel(0, 100)
+    notebook.wait_for_function("scrollY > 0")
+    assert diagram.get_attribute("viewBox") == whole
+    diagram.dispatch_event("wheel", {"deltaY": -100, "ctrlKey": True})
+    assert diagram.get_attribute("viewBox") != whole
     notebook.close()

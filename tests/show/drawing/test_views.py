@@ -114,6 +114,7 @@ def test_focus_keeps_one_neuron_and_its_neighbours():
         ({"focus": "o3"}, KeyError, "No node is named 'o3'"),
         ({"focus": "W1"}, ValueError, "cannot be the focus"),
         ({"highlight": gn.Input("other")}, ValueError, "does not depend on"),
+        ({"highlight": ["W1", "b1"]}, TypeError, "Expected one node"),
         ({"at": {"a": [[1, 2]] * 3, "z": [[1]] * 3}, "row": 3}, IndexError, "no row 3"),
         ({"at": {"a": [[1, 2]] * 3, "z": [[1]] * 2}}, ValueError, "equally many rows"),
         ({"at": {"z": [1]}}, ValueError, "No value was fed"),

@@ -32,10 +32,12 @@ class Page(str):
     """The HTML of the page that plays backpropagation. A notebook plays it inline."""
 
     def _repr_html_(self) -> str:
-        # The frame keeps the page's styles and keys apart from the notebook's.
+        # The frame keeps the page's styles and keys apart from the notebook's. An untrusted notebook
+        # drops the frame, and shows the words inside it.
         return (
             f'<iframe srcdoc="{escape(self)}" sandbox="allow-scripts" title="Backpropagation" '
-            'style="width: 100%; height: 720px; border: 0"></iframe>'
+            'style="width: 100%; height: 720px; border: 0">'
+            "To play backpropagation here, trust this notebook or run the cell again.</iframe>"
         )
 
     def __repr__(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -54,7 +55,10 @@ class Narrator:
             return ""
         place = tuple(map(int, np.unravel_index(element or 0, node.shape)))
         wrt = self._as_named[node][place] if place else self._as_named[node]
-        return str(explain(self._as_named[self._error], wrt))
+        try:
+            return str(explain(self._as_named[self._error], wrt))
+        except ValueError as refusal:  # as for a node under a derivative; the rest of the page still holds
+            return textwrap.fill(f"There is no derivation here: {refusal}")
 
     @cached_property
     def _as_named(self) -> dict[Node, Node]:

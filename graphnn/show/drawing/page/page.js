@@ -157,6 +157,8 @@ for (const ending of ["pointerup", "pointercancel"]) {
   window.addEventListener(ending, (event) => pointers.delete(event.pointerId));
 }
 diagram.addEventListener("wheel", (event) => {
+  // In a notebook the wheel has to go on scrolling. A pinch on a touchpad counts as Ctrl.
+  if (window.parent !== window && !event.ctrlKey && !event.metaKey) return;
   event.preventDefault();
   zoom(Math.exp(-event.deltaY / (event.deltaMode ? 15 : 400)), { x: event.clientX, y: event.clientY });
 }, { passive: false });
@@ -204,10 +206,13 @@ const keys = {
 };
 const pans = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 
+function controlsThatUse(key) {
+  if (key === " ") return "button, select";
+  return /^(Arrow|Home|End)/.test(key) ? "input, select, pre" : "select";
+}
+
 document.addEventListener("keydown", (event) => {
-  // A control keeps the keys that it has a use for.
-  const keeps = event.key === " " ? "button, select" : /^(Arrow|Home|End)/.test(event.key) ? "input, select, pre" : "select";
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches(keeps)) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches(controlsThatUse(event.key))) return;
   const action = event.shiftKey && pans[event.key] ? () => pan(...pans[event.key]) : keys[event.key];
   if (!action) return;
   event.preventDefault();
