@@ -190,6 +190,14 @@ def test_through_every_kind_of_array_function(order):
             assert_allclose(explanation.value, truth, atol=1e-12, err_msg=case.text)
 
 
+def test_through_an_einsum_with_an_ellipsis():
+    X, u = gn.Parameter("X", np.arange(6.0).reshape(2, 1, 3)), gn.Parameter("u", [0.1, 0.2, 0.3])
+    y = np.sin(np.einsum("...j,j->...", X, u).named("p")).sum()
+    explanation = gn.explain(y, u[1], digits=17)
+    assert_allclose(explanation.value, (np.cos(X.value @ u.value) * X.value[..., 1]).sum())
+    assert_sound(explanation, gn.Graph(y), {})
+
+
 def test_a_weight_that_is_used_at_every_time_step():
     h = x
     for _ in range(3):

@@ -64,6 +64,7 @@ def test_array_functions():
     nodes = [gn.softmax(u), gn.log_softmax(A, 0), gn.cross_entropy(u, k), u[k], u.prod(), A.max(0), u.var()]
     nodes += [np.linalg.norm(u), np.cumsum(u), np.linalg.inv(A), np.linalg.solve(A, u[:2]), np.linalg.det(A)]
     nodes += [gn.grad(u[k] ** 2, u), gn.grad(np.linalg.det(A), A), gn.grad(np.linalg.slogdet(A)[1], A)]
+    nodes += [np.einsum("...j,j->...", A, u[:2]), np.nansum(u + np.array([0, np.nan, 0]))]
     for node in nodes:
         assert_allclose(computed(gn.to_sympy(node), feed), node(feed).ravel(), atol=1e-12)
 

@@ -84,18 +84,16 @@ def _broadcast(element: Element, operand: Node) -> Element:
 
 def _contracted(element: Element, live: Mapping[Node, Flags]) -> _Recipe | None:
     """An element of a product of arrays, if few of the products that it sums are live."""
-    *subscripts, result = element.node.settings["subscripts"]
+    left, right, result = element.node.settings["subscripts"]
     fixed = dict(zip(result, element.index, strict=True))
-    inner = [label for label in subscripts[0] if label not in fixed]
-    operands = list(zip(element.node.predecessors, subscripts, strict=True))
-    arguments = []
+    inner = [label for label in left if label not in fixed]
+    operands = list(zip(element.node.predecessors, (left, right), strict=True))
+    is_live: Flags = np.True_
     for operand, labels in operands:
         flags = live[operand] if operand in live else np.ones(operand.shape, bool)
-        arguments += [
-            flags[tuple(fixed.get(label, slice(None)) for label in labels)],
-            [label for label in labels if label not in fixed],
-        ]
-    terms = np.argwhere(np.einsum(*arguments, inner))
+        axes = [labels.index(label) for label in (*result, *inner) if label in labels]
+        is_live = is_live & flags.transpose(axes)[tuple(fixed[label] for label in result if label in labels)]
+    terms = np.argwhere(is_live)
     if len(terms) > _MOST_ADDED:
         return None
     indices = [fixed | dict(zip(inner, term, strict=True)) for term in terms.tolist()]

@@ -14,7 +14,7 @@ from graphnn.graph import Array, Constant, Input, Node, Op, Parameter, as_node, 
 from graphnn.graph.walk import with_definition
 from graphnn.ops import arithmetic, indexing, linalg, logic, markers, reductions
 from graphnn.ops.kinds import Elementwise, Linear
-from graphnn.ops.products import Contraction
+from graphnn.ops.products import Contraction, multiply_out
 from graphnn.ops.rows import RowSum
 from graphnn.show.formula.reader import stand_in
 from graphnn.show.formula.rederive import textbook_copies
@@ -124,8 +124,8 @@ class _Converter:
             known = _sympy_function(op)
             return _each(known or self.sympy.Function(op.name), *operands)
         if isinstance(op, Contraction):
-            left, right, result = map(list, node.settings["subscripts"])
-            return _each(self.sympy.S, np.einsum(operands[0], left, operands[1], right, result))
+            left, right = operands
+            return _each(self.sympy.S, multiply_out(left, right, node.settings["subscripts"]))
         if op in (indexing.gather, indexing.scatter):
             return self._picked(node, *operands)
         if isinstance(op, Linear):

@@ -96,9 +96,10 @@ def functions() -> dict[str, Callable[..., Any]]:
             (sp.floor(x), sp.Eq(sp.Mod(x, 2), sp.S.Half)), (sp.floor(x + sp.S.Half), True)
         ),
         "where": lambda condition, x, y: sp.Piecewise((x, condition), (y, True)),
-        "isnan": lambda x: sp.false,
-        "isinf": lambda x: sp.false,
-        "isfinite": lambda x: sp.true,
+        # A symbol is taken to be finite.
+        "isnan": lambda x: sp.S(x is sp.nan),
+        "isinf": lambda x: sp.S(bool(x.is_infinite)),
+        "isfinite": lambda x: sp.S(x is not sp.nan and not x.is_infinite),
         "exp2": lambda x: 2**x,
         "expm1": lambda x: sp.exp(x) - 1,
         "log1p": lambda x: sp.log(1 + x),
