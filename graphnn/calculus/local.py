@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from graphnn.calculus.paths import Paths, Step
 from graphnn.graph import Node, scalar_of
+from graphnn.graph.leaves import CONSTANT
 from graphnn.ops import reductions
 from graphnn.ops.arithmetic import chain
 from graphnn.ops.arrange import broadcast_to, zeros
@@ -19,11 +20,10 @@ def times(x: Node | None, y: Node | None) -> Node | None:
     """A product in the chain rule. None is a zero that is never built."""
     if x is None or y is None:
         return None
-    for factor, other in ((scalar_of(y), x), (scalar_of(x), y)):
-        if factor == 1:
-            return other
-        if factor == -1:
-            return -other
+    if x.op is CONSTANT or y.op is CONSTANT:
+        for factor, other in ((y, x), (x, y)):
+            if (number := scalar_of(factor)) in (1, -1):
+                return other if number == 1 else -other
     return chain.build((x, y))
 
 

@@ -37,8 +37,10 @@ class Paths:
         for node in unfolded.order:
             stand_in = unfolded.stands_for.get(node)
             op, operands = (node.op, node.predecessors) if stand_in is None else (keeping, (stand_in,))
-            varying = op.varying(node) if isinstance(op, Primitive) else ()
-            links = [(position, operands[position]) for position in varying if operands[position] in reached]
+            links = []
+            for position in op.varying(node) if isinstance(op, Primitive) else ():
+                if operands[position] in reached:
+                    links.append((position, operands[position]))
             if links or node in sources:
                 reached[node] = Step(node, op, operands, links)
 
@@ -52,9 +54,10 @@ class Paths:
 
     def partial(self, step: Step, position: int) -> Node | None:
         """The local partial derivative of an elementwise step; None where it is zero."""
-        if step.node not in self._partials:
-            self._partials[step.node] = local_partials(step.node)
-        return self._partials[step.node][position]
+        partials = self._partials.get(step.node)
+        if partials is None:
+            partials = self._partials[step.node] = local_partials(step.node)
+        return partials[position]
 
     @cached_property
     def widest(self) -> int:
@@ -71,14 +74,16 @@ def local_partials(node: Node) -> list[Node | None]:
             f"The partials of {op.name!r} must return a tuple with one entry for each of its "
             f"{len(node.predecessors)} operand(s), but returned {declared!r:.60}. Write (slope,) for one."
         )
-    partials = [None if partial is None else as_node(partial) for partial in declared]
-    for partial in partials:
-        if partial is not None and partial.shape not in ((), node.shape) and not _fits(partial, node):
+    partials: list[Node | None] = []
+    for slope in declared:
+        partial = slope if slope is None or isinstance(slope, Node) else as_node(slope)
+        if partial is not None and partial.shape and not _fits(partial, node):
             raise ValueError(
                 f"A partial of {op.name!r} has shape {partial.shape}, but the result has shape {node.shape}. "
                 "Give one slope for each element."
             )
-    return [None if partial is None or scalar_of(partial) == 0 else partial for partial in partials]
+        partials.append(None if partial is None or scalar_of(partial) == 0 else partial)
+    return partials
 
 
 def _fits(partial: Node, node: Node) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from graphnn.graph import Node
+from graphnn.ops.arithmetic import add
 from graphnn.ops.arrange import embedded, overlaid
 from graphnn.ops.markers import keeping
 from graphnn.ops.rows import RowSum, row_sum, rows_of_both
@@ -23,19 +24,19 @@ class Tally(dict[Scope | None, Node]):
     In a graph without totals there is one entry, under None.
     """
 
-    __slots__ = ("_slices",)
-
-    def __init__(self) -> None:
-        self._slices: dict[Scope | None, list[Node]] = {}
+    _slices: dict[Scope | None, list[Node]] | None = None
 
     def add(self, scope: Scope | None, term: Node | None) -> None:
         if term is None:
             return
-        if term.op is embedded and scope in self and term.settings["shape"] == term.shape:
+        if (so_far := self.get(scope)) is None:
+            self[scope] = term
+        elif term.op is embedded and term.settings["shape"] == term.shape:
             # Adding a whole array for each element that was indexed would take quadratic time.
+            self._slices = self._slices or {}
             self._slices.setdefault(scope, []).append(term)
         else:
-            self[scope] = self[scope] + term if scope in self else term
+            self[scope] = add.build((so_far, term))
 
     def passed_on(self, node: Node) -> Tally:
         """What `node` hands to its operands, once all terms are in. If it has no rows, sums owed are paid."""
@@ -50,8 +51,11 @@ class Tally(dict[Scope | None, Node]):
 
     def whole(self, node: Node) -> Node | None:
         """The settled derivative at `node`: summed over rows, unless the node has rows of its own."""
-        terms = [_paid(scope, term, node) for scope, term in self.items()]
-        return sum(terms[1:], terms[0]) if terms else None
+        settled = None
+        for scope, term in self.items():
+            paid = _paid(scope, term, node)
+            settled = paid if settled is None else settled + paid
+        return settled
 
     def _through(self, total: Node) -> Tally:
         """What the operand of a total receives: the same, for each of its rows."""
@@ -67,7 +71,7 @@ class Tally(dict[Scope | None, Node]):
 def sum_rows(x: Node, over: Node, *unless: Node | None) -> Node:
     """Sum x over the rows of `over`, unless one of the other nodes is fed many rows."""
     apart = [node for node in unless if node is not None and node.per_row]
-    return row_sum(x, over, *([keeping(*apart)] if len(apart) > 1 else apart))
+    return row_sum.build((x, over, *([keeping(*apart)] if len(apart) > 1 else apart)))
 
 
 def _sum_of_embeddings(terms: list[Node]) -> Node:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from graphnn.graph.node import Node, Shape, make_node
 from graphnn.graph.numbers import Array, as_numbers
 from graphnn.graph.op import Op, holds_nodes
-from graphnn.graph.origin import working_for
+from graphnn.graph.origin import in_a_pass
 
 INPUT, PARAMETER, CONSTANT, PLACEHOLDER = map(Op, ("input", "parameter", "constant", "placeholder"))
 
@@ -181,7 +181,7 @@ def as_node(operand: Any) -> Node:
     """`operand` as a node: numbers become a constant, and nested lists of nodes are stacked."""
     if isinstance(operand, Node):
         return operand
-    if type(operand) is int and operand in _COMMON and working_for.get():
+    if type(operand) is int and operand in _COMMON and in_a_pass():
         return _COMMON[operand]
     if holds_nodes(operand):
         stacked: Any = np.stack([as_node(item) for item in operand])

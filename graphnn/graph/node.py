@@ -145,7 +145,7 @@ class Node(_Fields):
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        return math.prod(self.shape) if self.shape else 1
 
     @property
     def dtype(self) -> type:

@@ -8,6 +8,8 @@ from typing import Any, Self, SupportsIndex, overload
 import graphnn.graph as graph
 from graphnn.graph.node import NO_SETTINGS, Node, Settings, Shape, make_node
 
+_LISTS = (list, tuple)
+
 
 class Op:
     """What a node does with its predecessors. The kinds of operation are subclasses, in `graphnn.ops`."""
@@ -40,8 +42,10 @@ class Op:
 
     def link(self, *operands: Any, **settings: Any) -> Node:
         """Link a new node to `operands`, of which plain numbers become constants."""
-        nodes = [operand if isinstance(operand, Node) else graph.as_node(operand) for operand in operands]
-        return self.build(nodes, settings)
+        for operand in operands:
+            if not isinstance(operand, Node):
+                return self.build(tuple(map(graph.as_node, operands)), settings)
+        return self.build(operands, settings)
 
     @overload
     def __call__(self, first: Node, /, *others: Any, **settings: Any) -> Node: ...
@@ -73,9 +77,7 @@ class Op:
 
 def holds_nodes(argument: object) -> bool:
     """Whether `argument` is a node, or nested lists with a node somewhere inside."""
-    if isinstance(argument, list | tuple):
-        return any(map(holds_nodes, argument))
-    return isinstance(argument, Node)
+    return isinstance(argument, Node) or (isinstance(argument, _LISTS) and any(map(holds_nodes, argument)))
 
 
 def computed_unless_nodes(result: Node, arguments: Sequence[object]) -> Any:

@@ -22,7 +22,14 @@ Origin: TypeAlias = "tuple[str, int] | tuple[Node, str]"
 FORWARD, BACKWARD, TANGENT, SECOND = "forward pass", "backward pass", "tangent pass", "second-derivative pass"
 
 working_for: ContextVar[Origin | None] = ContextVar("working_for", default=None)
-"""The origin that new nodes take while the engine rewrites or differentiates."""
+"""The origin that new nodes take while the engine rewrites, differentiates or defines a composite."""
+
+
+def in_a_pass() -> bool:
+    """Whether new nodes work for another node, and so are not the user's."""
+    origin = working_for.get()
+    return origin is not None and not isinstance(origin[0], str)
+
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

@@ -13,6 +13,7 @@ import numpy as np
 
 from graphnn.graph import Array, Node, Op, Shape
 from graphnn.graph.node import NO_SETTINGS, Settings, make_node
+from graphnn.graph.origin import user_line, working_for
 
 
 class Primitive(Op):
@@ -98,18 +99,20 @@ class Elementwise(Primitive):
         self.arity = _arity(value, partials)
         """The number of operands, or None if it is not fixed."""
 
-    def shape(self, operands: Sequence[Node], settings: Settings) -> Shape:
+    def build(self, operands: Sequence[Node], settings: Settings = NO_SETTINGS) -> Node:
         if settings or (len(operands) != self.arity and self.arity is not None):
             given = f"the keyword {next(iter(settings))!r}" if settings else len(operands)
             raise TypeError(f"{self.name} takes {self.arity} operand(s) and nothing else, but got {given}.")
         shape: Shape = ()
+        per_row = False
         for operand in operands:
+            per_row = per_row or operand.per_row
             if operand.shape and operand.shape != shape:
                 try:
                     shape = np.broadcast_shapes(shape, operand.shape) if shape else operand.shape
                 except ValueError:
                     raise misfit(self.name, operands, "Their last axes must match, or be 1") from None
-        return shape
+        return make_node(Node, self, shape, operands, NO_SETTINGS, per_row)
 
     def evaluate(self, node: Node, operands: Sequence[Array]) -> Array:
         if node.shape:
@@ -218,8 +221,12 @@ class Composite(Op):
         self.__doc__ = define.__doc__
 
     def build(self, operands: Sequence[Node], settings: Settings = NO_SETTINGS) -> Node:
-        definition = self.define(*operands, **settings)
-        return make_node(Node, self, definition.shape, operands, settings, definition.per_row, definition)
+        before = working_for.set(working_for.get() or user_line())  # found once, not for each inner node
+        try:
+            definition = self.define(*operands, **settings)
+            return make_node(Node, self, definition.shape, operands, settings, definition.per_row, definition)
+        finally:
+            working_for.reset(before)
 
 
 def misfit(name: str, operands: Sequence[Node], advice: str) -> ValueError:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from operator import is_
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from operator import attrgetter, is_
 from typing import NamedTuple
 
 import numpy as np
 
 from graphnn.graph import Constant, Node, Op, upstream
+from graphnn.graph.leaves import CONSTANT
 from graphnn.graph.node import NO_SETTINGS, Settings, make_node
-from graphnn.graph.origin import FORWARD, engine_pass, working_for
+from graphnn.graph.origin import BACKWARD, FORWARD, engine_pass, working_for
 from graphnn.ops import reductions
 from graphnn.ops.arithmetic import add, chain, multiply, positive
 from graphnn.ops.arrange import broadcast_to, stretched
@@ -21,11 +22,13 @@ from graphnn.ops.products import chain_contract, contract
 from graphnn.ops.rows import ROW_COUNT, RowSum
 from graphnn.rewrite.rows import RowGroups
 from graphnn.rewrite.scales import Scales
-from graphnn.rewrite.simplify import SIMPLER, unstretched
+from graphnn.rewrite.simplify import simplified, unstretched
 from graphnn.rewrite.totals import EXPANDING, Total, operands_to_total, summed_directly
 from graphnn.rewrite.unfold import Unfolded
 
 _UNMASKED: dict[Op, Op] = {chain: multiply, chain_contract: contract}
+_PASSING = (Marker, RowSum)
+"""Their value is that of their first operand, unless there are rows to sum."""
 _LARGEST_FOLDED = 1 << 14
 
 
@@ -46,68 +49,105 @@ class Lowered(NamedTuple):
 @engine_pass
 def lower(outputs: Sequence[Node], rows: RowGroups) -> Lowered:
     """Lower without masks: see `with_masks`."""
-    unfolded = Unfolded(outputs)
-    builder = _Builder(rows)
-    image: dict[Node, Node] = {}
-    chained: set[Node] = set()
-    tests_chains = False
-    for node in unfolded.order:
-        op = node.op
-        source = unfolded.stands_for.get(node, node.predecessors[0] if isinstance(op, Marker) else None)
-        if source is not None:
-            image[node] = image[source]
-            if source in chained:
-                chained.add(node)
-            continue
-        working_for.set((node, FORWARD))
-        if op is selected:
-            image[node] = builder.adopt(broadcast_to(1, node.shape))
-            continue
-        if op in _UNMASKED or not chained.isdisjoint(node.predecessors):
-            chained.add(node)
-            tests_chains = tests_chains or op.dtype is not float
-        operands = [image[operand] for operand in node.predecessors]
-        if rows.many and (product := builder.scales.reordered(node, operands)) is not None:
-            image[node] = builder.adopt(broadcast_to(product, node.shape))
-        elif not isinstance(op, RowSum):
-            image[node] = builder.emit(node, _UNMASKED.get(op, op), operands)
-        elif rows.is_summed(node):
-            image[node] = builder.total(operands[0], rows.of(RowSum.over(node)) or 0)
-        else:
-            image[node] = operands[0]
+    unfolded, builder = Unfolded(outputs), _Builder(rows)
+    stands_for = unfolded.stands_for
 
-    results = [builder.with_rows(image[output], rows.of(output)) for output in outputs]
-    needed = set(upstream(results))
-    checks = [builder.check(node) for node in list(builder.nodes) if node.op is position and node in needed]
-    needed.update(upstream(checks, lambda node: () if node in needed else node.predecessors))
-    nodes = [node for node in builder.nodes if node in needed]
-    return Lowered(nodes, results, checks, builder.group, bool(chained), tests_chains)
+    def sources(node: Node) -> Sequence[Node]:
+        """What the node's value is computed from."""
+        if node in stands_for:
+            return (stands_for[node],)
+        return (
+            ()
+            if node.op is selected
+            else node.predecessors[:1]
+            if isinstance(node.op, _PASSING)
+            else node.predecessors
+        )
+
+    order = _needed(outputs, unfolded.order, sources)
+    has_chains = _has_chains(order)
+    tests_chains = has_chains and _has_chains(
+        upstream([n for n in order if n.op.dtype is not float], sources)
+    )
+    results = builder.lower(outputs, order, stands_for)
+    checks = builder.index_checks(results)
+    nodes = _needed(results + checks, builder.nodes(), attrgetter("predecessors"))
+    return Lowered(nodes, results, checks, builder.group, has_chains, tests_chains)
+
+
+def _needed(
+    outputs: Sequence[Node], order: list[Node], sources: Callable[[Node], Sequence[Node]]
+) -> list[Node]:
+    """Those nodes of a topological order that lead to the outputs."""
+    wanted, found = set(outputs), []
+    for node in reversed(order):
+        if node in wanted:
+            wanted.remove(node)
+            wanted.update(sources(node))
+            found.append(node)
+    return found[::-1]
+
+
+def _has_chains(nodes: Sequence[Node]) -> bool:
+    return not _UNMASKED.keys().isdisjoint(map(attrgetter("op"), nodes))
 
 
 class _Builder:
     """Makes lowered nodes: simplified, folded where constant, and merged where equal."""
 
     def __init__(self, rows: RowGroups) -> None:
-        self.nodes: dict[Node, None] = {}
-        self.group: dict[Node, int] = {}
-        self.scales = Scales(self.group, self.adopt)
-        self._rows = rows
         self._known: dict[Hashable, Node] = {}
+        """By what they compute, each after its operands. Several keys may lead to one node."""
+        self.group: dict[Node, int] = {}
+        self.scales = Scales(self.group)
+        self._rows = rows
         self._totals: dict[Node, Node] = {}
         self._expanded: set[Node] = set()
 
+    def lower(
+        self, outputs: Sequence[Node], order: Sequence[Node], stands_for: Mapping[Node, Node]
+    ) -> list[Node]:
+        rows = self._rows
+        changed: dict[Node, Node] = {}
+        for node in order:
+            op, operands = node.op, node.predecessors
+            if node in stands_for:
+                image = changed.get(stands_for[node], stands_for[node])
+            elif not operands:
+                image = self._leaf(node)
+            elif op is selected:
+                image = self.adopt(broadcast_to(1, node.shape))
+            elif isinstance(op, _PASSING) and not (isinstance(op, RowSum) and rows.is_summed(node)):
+                image = changed.get(operands[0], operands[0])
+            else:
+                working_for.set(node.origin if node.origin[1] is BACKWARD else (node, FORWARD))
+                image = self._computed(node, list(map(changed.get, operands, operands)))
+            if image is not node:
+                changed[node] = image
+        return [self._with_rows(changed.get(output, output), rows.of(output)) for output in outputs]
+
+    def nodes(self) -> list[Node]:
+        """All that were made, each after its operands."""
+        return list(dict.fromkeys(self._known.values()))
+
+    def _computed(self, node: Node, operands: Sequence[Node]) -> Node:
+        op = node.op
+        if self._rows.many:
+            if isinstance(op, RowSum):
+                return self.total(operands[0], self._rows.of(RowSum.over(node)) or 0)
+            if (product := self.scales.reordered(node, operands, self.adopt)) is not None:
+                return self.adopt(broadcast_to(product, node.shape))
+        return self.emit(node, _UNMASKED.get(op, op), operands)
+
     def emit(self, like: Node, op: Op, operands: Sequence[Node]) -> Node:
         """The lowered node for `op` on lowered operands, with the settings and shape of `like`."""
-        if not operands:
-            return self._leaf(like)
         settings = like.settings
         if like.shape and isinstance(op, Elementwise):
             operands = [unstretched(operand) for operand in operands]
         key = _key(op, operands, settings)
         node = self._known.get(key)
         if node is None:
-            simpler = SIMPLER[op](*operands, **settings) if op in SIMPLER else None
-            if simpler is not None:
+            if (simpler := simplified(op, operands, like.shape)) is not None:
                 node = self.adopt(simpler)
             elif op is like.op and all(map(is_, operands, like.predecessors)):
                 node = self._add(like)
@@ -118,22 +158,23 @@ class _Builder:
 
     def adopt(self, fresh: Node) -> Node:
         """Lower a short expression that a rule has just built over lowered nodes."""
-        if fresh in self.nodes:
+        if not fresh.predecessors:
+            return self._leaf(fresh)
+        if self._known.get(_key(fresh.op, fresh.predecessors, fresh.settings)) is fresh:
             return fresh
         return self.emit(fresh, fresh.op, [self.adopt(operand) for operand in fresh.predecessors])
 
     def _leaf(self, node: Node) -> Node:
-        if isinstance(node, Constant) and node.size <= 64:
-            node = self._known.setdefault((node.shape, node.value.tobytes()), node)
-        elif (group := self._rows.of(node)) is not None:
+        if node.op is CONSTANT and node.size <= 64:
+            return self._known.setdefault((node.shape, node._value.tobytes()), node)
+        if (group := self._rows.of(node)) is not None:
             self.group[node] = group
-        self.nodes[node] = None
-        return node
+        return self._known.setdefault(node.serial, node)
 
     def _add(self, node: Node) -> Node:
         fixed = True
         for operand in node.predecessors:
-            fixed = fixed and isinstance(operand, Constant)
+            fixed = fixed and operand.op is CONSTANT
             if operand in self.group and not isinstance(node.op, Total):
                 group = self.group.setdefault(node, self.group[operand])
                 assert group == self.group[operand], "machine code relies on operands having the same rows"
@@ -149,7 +190,6 @@ class _Builder:
                 return self._leaf(Constant(value))
         if node.shape and (node.op in EXPANDING or self._stays_expanded(node)):
             self._expanded.add(node)
-        self.nodes[node] = None
         return node
 
     def _stays_expanded(self, node: Node) -> bool:
@@ -174,17 +214,20 @@ class _Builder:
                 self._totals[node] = self.adopt(summed_directly(node, self.group))
         return self._totals[x]
 
-    def with_rows(self, x: Node, group: int | None) -> Node:
+    def _with_rows(self, x: Node, group: int | None) -> Node:
         """An output has the rows of its graph, even if its value turns out to be the same for all."""
         if group is None or x in self.group:
             return x
         repeated = positive.build([x])
-        self.nodes[repeated], self.group[repeated] = None, group
+        self._known[repeated.serial], self.group[repeated] = repeated, group
         return repeated
 
-    def check(self, positions: Node) -> Node:
-        within_row = self.adopt(reductions.sum(positions))
-        return self.total(within_row, self.group[within_row]) if within_row in self.group else within_row
+    def index_checks(self, results: Sequence[Node]) -> list[Node]:
+        """For each index that the results use, the sum of its positions."""
+        if not any(node.op is position for node in self._known.values()):
+            return []
+        sums = [self.adopt(reductions.sum(node)) for node in upstream(results) if node.op is position]
+        return [self.total(node, self.group[node]) if node in self.group else node for node in sums]
 
 
 def _key(op: Op, operands: Sequence[Node], settings: Settings) -> Hashable:

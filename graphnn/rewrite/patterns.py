@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Container, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from graphnn.graph import Constant, Node, Op, Placeholder, scalar_of
+from graphnn.graph.leaves import PLACEHOLDER
 from graphnn.ops.arithmetic import add, multiply
 from graphnn.ops.logic import maximum
 
 _DEEPEST_COMPARISON = 4
+_COMMUTATIVE = {add, multiply, maximum}
+
+_Bindings: TypeAlias = dict[Node, Node]
+"""The node that each placeholder has matched."""
 
 
 class Lens:
@@ -58,6 +63,13 @@ class Rule(NamedTuple):
     op: Op
     inner: Op
     replace: Callable[[Node, Lens], Node | None]
+    other: Op | None = None
+    """What the other operand must be, if that matters."""
+
+    def may_match(self, operand_ops: Sequence[Op | None]) -> bool:
+        if self.other is None:
+            return self.inner in operand_ops
+        return operand_ops in ([self.inner, self.other], [self.other, self.inner])
 
 
 def pattern(written: Callable[..., Node], better: Callable[..., Node]) -> Rule:
@@ -67,31 +79,28 @@ def pattern(written: Callable[..., Node], better: Callable[..., Node]) -> Rule:
 
     def replace(node: Node, lens: Lens) -> Node | None:
         bound = _match_operands(root, node, lens, {})
-        return None if bound is None else better(*[bound[variable] for variable in variables])
+        return None if bound is None else better(*map(bound.__getitem__, variables))
 
-    return Rule(root.op, next(operand.op for operand in root.predecessors if operand.predecessors), replace)
+    operands = sorted(root.predecessors, key=lambda operand: not operand.predecessors)
+    inner, *other = [operand.op for operand in operands if operand.op is not PLACEHOLDER]
+    return Rule(root.op, inner, replace, *other)
 
 
-def _match_operands(wanted: Node, node: Node, lens: Lens, bound: dict[Node, Node]) -> dict[Node, Node] | None:
-    orders = (
-        [node.predecessors, node.predecessors[::-1]]
-        if node.op in (add, multiply, maximum)
-        else [node.predecessors]
-    )
-    entered = len(lens.entered)
-    for operands in orders:
-        found: dict[Node, Node] | None = bound
-        for part, operand in zip(wanted.predecessors, operands, strict=True):
+def _match_operands(wanted: Node, node: Node, lens: Lens, bound: _Bindings) -> _Bindings | None:
+    operands, entered = node.predecessors, len(lens.entered)
+    for order in (operands, operands[::-1]) if node.op in _COMMUTATIVE else (operands,):
+        found: _Bindings | None = bound
+        for position, part in enumerate(wanted.predecessors):
             if found is not None:
-                found = _match(part, operand, lens, found)
+                found = _match(part, order[position], lens, found)
         if found is not None:
             return found
         del lens.entered[entered:]
     return None
 
 
-def _match(wanted: Node, node: Node, lens: Lens, bound: dict[Node, Node]) -> dict[Node, Node] | None:
-    if isinstance(wanted, Placeholder):
+def _match(wanted: Node, node: Node, lens: Lens, bound: _Bindings) -> _Bindings | None:
+    if wanted.op is PLACEHOLDER:
         if wanted in bound:
             return bound if lens.same(bound[wanted], node) else None
         return {**bound, wanted: node}

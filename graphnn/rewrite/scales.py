@@ -6,11 +6,14 @@ The chain rule leaves the order of its factors open. A user's own arithmetic is 
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from graphnn.graph import Constant, Node, as_node
 from graphnn.graph.origin import FORWARD
 from graphnn.ops.arithmetic import chain, divide, multiply, negative
+
+Adopt: TypeAlias = Callable[[Node], Node]
+"""Lowers a short expression over lowered nodes."""
 
 _PRODUCTS = {chain, multiply, divide, negative}
 
@@ -26,11 +29,11 @@ class _Scaled(NamedTuple):
 
 
 class Scales:
-    def __init__(self, with_rows: Container[Node], adopt: Callable[[Node], Node]) -> None:
-        self._with_rows, self._adopt = with_rows, adopt
+    def __init__(self, with_rows: Container[Node]) -> None:
+        self._with_rows = with_rows
         self._scaled: dict[Node, _Scaled] = {}
 
-    def reordered(self, node: Node, operands: Sequence[Node]) -> Node | None:
+    def reordered(self, node: Node, operands: Sequence[Node], adopt: Adopt) -> Node | None:
         """A product in a derivative, on lowered operands, as what has rows times what has not; or None."""
         made_by = node.origin[1]
         if node.op not in _PRODUCTS or not isinstance(made_by, str) or made_by == FORWARD:
@@ -41,12 +44,12 @@ class Scales:
         if node.op is divide:
             if b.rows is not None:
                 return None
-            b = b._replace(scale=self._adopt(1 / operands[1]))
-        scale = self._times(a.scale, b.scale)
+            b = b._replace(scale=adopt(1 / operands[1]))
+        scale = _times(a.scale, b.scale, adopt)
         if scale is None or a.factors + b.factors > _MOST_FACTORS:
             return None
-        rows = self._times(a.rows, b.rows)
-        product = self._times(rows, scale)
+        rows = _times(a.rows, b.rows, adopt)
+        product = _times(rows, scale, adopt)
         if product is not None and product is not rows:
             self._scaled[product] = _Scaled(rows, scale, a.factors + b.factors)
         return product
@@ -59,5 +62,6 @@ class Scales:
             return self._scaled.get(x) or _Scaled(x, None, 0)
         return _Scaled(None, x, not isinstance(x, Constant))
 
-    def _times(self, a: Node | None, b: Node | None) -> Node | None:
-        return b if a is None else a if b is None else self._adopt(a * b)
+
+def _times(a: Node | None, b: Node | None, adopt: Adopt) -> Node | None:
+    return b if a is None else a if b is None else adopt(a * b)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from graphnn.graph import Node, Op, scalar_of
+from graphnn.graph import Node, Op, Shape, scalar_of
+from graphnn.graph.leaves import CONSTANT
 from graphnn.ops.arithmetic import add, divide, multiply, negative, positive, power, sqrt, square, subtract
 from graphnn.ops.arrange import reshape, reshaped, stretched
 from graphnn.ops.logic import where
@@ -36,6 +37,8 @@ def _is_power_of_two(number: float | None) -> bool:
 
 def _multiply(x: Node, y: Node) -> Node | None:
     """Scaling by a power of two is exact, so such factors can be gathered: (2·d)·½ is d."""
+    if x.op is not CONSTANT and y.op is not CONSTANT:
+        return None
     for factor, other in ((scalar_of(x), y), (scalar_of(y), x)):
         if factor == 1:
             return other
@@ -65,7 +68,7 @@ def _where(condition: Node, x: Node, y: Node) -> Node | None:
     return x if holds else y
 
 
-SIMPLER: dict[Op, Callable[..., Node | None]] = {
+_SIMPLER: dict[Op, Callable[..., Node | None]] = {
     add: _add,
     subtract: lambda x, y: x + y.predecessors[0] if y.op is negative else None,
     multiply: _multiply,
@@ -75,11 +78,14 @@ SIMPLER: dict[Op, Callable[..., Node | None]] = {
     square: lambda x: x * x,
     power: _power,
     where: _where,
-    reshaped: lambda x, rank, shape: (
-        reshape(x.predecessors[0], x.shape[: x.ndim - rank] + shape) if x.op is reshaped else None
-    ),
 }
-"""From an operation's operands and settings to a simpler node, or None. It may still need broadcasting."""
+
+
+def simplified(op: Op, operands: Sequence[Node], shape: Shape) -> Node | None:
+    """A simpler node than `op` on these operands, if there is one. It may still need broadcasting to `shape`."""
+    if op is reshaped and operands[0].op is reshaped:
+        return reshape(operands[0].predecessors[0], shape)
+    return _SIMPLER[op](*operands) if op in _SIMPLER else None
 
 
 def unstretched(operand: Node) -> Node:

@@ -106,10 +106,21 @@ def _rules() -> list[Rule]:
     ]
 
 
+class RuleTable(dict[tuple[Op | None, ...], list[Rule]]):
+    """From the operations of a node and its operands to the rules that may match, in the order to try them."""
+
+    def __init__(self, rules: list[Rule]) -> None:
+        self._rules = rules
+        self.outer = {rule.op for rule in rules}
+        self.inner = {op: op for rule in rules for op in (rule.inner, rule.other) if op}
+        """Any other operation is looked up as None, so that the table keeps no user's function alive."""
+
+    def __missing__(self, ops: tuple[Op | None, ...]) -> list[Rule]:
+        outer, *inner = ops
+        self[ops] = [rule for rule in self._rules if rule.op is outer and rule.may_match(inner)]
+        return self[ops]
+
+
 @cache
-def rules_by_operation() -> dict[Op, list[Rule]]:
-    """The rules for each operation, in the order in which to try them."""
-    table: dict[Op, list[Rule]] = {}
-    for rule in _rules():
-        table.setdefault(rule.op, []).append(rule)
-    return table
+def stable_forms() -> RuleTable:
+    return RuleTable(_rules())

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 
-from graphnn.graph import Node, upstream
+from graphnn.graph import Node, Op, upstream
 from graphnn.graph.origin import FORWARD, engine_pass, working_for
-from graphnn.rewrite.patterns import Lens, Rule
-from graphnn.rewrite.stable import rules_by_operation
+from graphnn.rewrite.patterns import Lens
+from graphnn.rewrite.stable import stable_forms
 
 
 class Unfolded:
@@ -18,46 +18,42 @@ class Unfolded:
 
     @engine_pass
     def __init__(self, outputs: Sequence[Node], keep: Container[Node] = (), since: int = 0) -> None:
-        self.order: list[Node] = []
-        """Each node after its operands, and after the node that it stands for."""
         self.stands_for: dict[Node, Node] = {}
         self.bypassed: set[Node] = set()
         """The nodes inside rewritten forms. A derivative at one of them needs it in `keep`."""
         self._keep = keep
-        rules = rules_by_operation()
-        seen: set[Node] = set()
+        self._rules = rules = stable_forms()
+        stands_for, order = self.stands_for, dict[Node, None]()
 
         def unseen_parts(node: Node) -> Sequence[Node]:
-            if node.serial < since or node in seen:
+            if node.serial < since or node in order:
                 return ()
             return node.predecessors if node.definition is None else (node.definition,)
 
         pending = upstream(outputs, unseen_parts)[::-1]
         while pending:
             node = pending.pop()
-            if node in seen:
-                continue
-            if node.serial >= since and node not in self.stands_for:
+            if node.serial >= since and node not in order and node not in stands_for:
                 if node.definition is not None:
-                    self.stands_for[node] = node.definition
-                elif node.op in rules and (better := self._rewritten(node, rules[node.op])) is not None:
-                    self.stands_for[node] = better
+                    stands_for[node] = node.definition
+                elif node.op in rules.outer and (better := self._rewritten(node)) is not None:
+                    stands_for[node] = better
                     pending += [node, *upstream([better], unseen_parts)[::-1]]
                     continue
-            seen.add(node)
-            self.order.append(node)
+            order[node] = None
+        self.order = list(order)
+        """Each node after its operands, and after the node that it stands for."""
 
-    def _rewritten(self, node: Node, rules: list[Rule]) -> Node | None:
-        inner_ops = []
+    def _rewritten(self, node: Node) -> Node | None:
+        ops: tuple[Op | None, ...] = (node.op,)
         for operand in node.predecessors:
             while operand in self.stands_for:
                 operand = self.stands_for[operand]
-            inner_ops.append(operand.op)
-        for rule in rules:
-            if rule.inner in inner_ops:
-                lens = Lens(self.stands_for, self._keep)
-                working_for.set((node, FORWARD))
-                if (better := rule.replace(node, lens)) is not None:
-                    self.bypassed.update(lens.entered)
-                    return better
+            ops += (self._rules.inner.get(operand.op),)
+        for rule in self._rules[ops]:
+            lens = Lens(self.stands_for, self._keep)
+            working_for.set((node, FORWARD))
+            if (better := rule.replace(node, lens)) is not None:
+                self.bypassed.update(lens.entered)
+                return better
         return None

@@ -44,8 +44,7 @@ class Bound:
         self._rows = self._layout.rows(values)
         self._fixed = self._layout.packs(values)
         self._reads_parameters = any(node not in varied and node not in values for node in graph.parameters)
-        self.shortcut: Shortcut = no_shortcut
-        self._may_get_shortcut = bool(variables) and not self._reads_parameters
+        self._shortcut: Shortcut | None = None
 
     @property
     def backend(self) -> str:
@@ -53,10 +52,14 @@ class Bound:
 
     def __call__(self, vector: Array, warn: bool = True) -> Results:
         """The shared results may be followed by a few elements for the runtime's own use."""
-        if (shared := self.shortcut(vector)) is not None:
-            return shared, []
+        self._shortcut = shortcut = self._shortcut or self.shortcut()
+        if shortcut and (results := shortcut(vector)):
+            return results[1], []
         others = self._layout.packs(self._values) if self._reads_parameters else self._fixed
-        results = self._plan.run([vector, *others] if self._leading else others, self._rows, warn)
-        if self._may_get_shortcut and self._plan.plain.is_final:
-            self.shortcut, self._may_get_shortcut = self._plan.shortcut(others, self._rows), False
-        return results
+        return self._plan.run([vector, *others] if self._leading else others, self._rows, warn)
+
+    def shortcut(self, part: slice = slice(None)) -> Shortcut | None:
+        """See `Plan.shortcut`."""
+        if self._reads_parameters or not self._leading:
+            return no_shortcut
+        return self._plan.shortcut(self._fixed, self._rows, part)

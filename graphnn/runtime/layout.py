@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from graphnn.graph import Array, Graph, Node
 from graphnn.runtime.feed import in_c_order, require_equal_rows
 from graphnn.runtime.plan import Backend, Plan
@@ -31,8 +33,7 @@ class Layout:
             [leading] * bool(leading) + [self._scalars] * bool(self._scalars) + [[n] for n in self._arrays]
         )
         self.plan = Plan(graph.outputs, packs, many, backend, threads)
-        self._shortcut: Shortcut = no_shortcut
-        self._may_get_shortcut = not self._arrays
+        self._shortcut: Shortcut | None = no_shortcut if self._arrays else None
 
         self._places: list[tuple[int | slice | None, tuple[int, ...], type]] = []
         start = 0
@@ -52,11 +53,10 @@ class Layout:
         """The shared results, given a number for each input and no override of a parameter."""
         for node in self._scalar_parameters:
             numbers.append(node._value)
-        if (shared := self._shortcut(numbers)) is not None:
-            return shared
+        self._shortcut = shortcut = self._shortcut or self.plan.shortcut([], NO_ROWS)
+        if shortcut and (results := shortcut(np.array(numbers, np.float64))):
+            return results[1]
         packs = [numbers] * bool(numbers) + [node._value for node in self._arrays]
-        if self._may_get_shortcut and self.plan.plain.is_final:
-            self._shortcut, self._may_get_shortcut = self.plan.shortcut([], NO_ROWS), False
         return self.plan.run(packs, NO_ROWS, warn=True)[0]
 
     def rows(self, values: Mapping[Node, Array]) -> Rows:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,19 +17,21 @@ from graphnn.runtime.summation import PairwiseSum
 Values: TypeAlias = dict[Node, Array]
 """Each array has a leading axis of rows, of length 1 if it is shared."""
 
+Spent: TypeAlias = Sequence[Sequence[Node]]
+"""For each node of a stage, the operands that nothing reads after it."""
+
 _ELEMENTS_PER_BLOCK = 1 << 21
 _MOST_ROWS_PER_BLOCK = 1 << 14
 
 
-def evaluate(nodes: Sequence[Node], values: Values, spent: dict[Node, list[Node]] | None = None) -> None:
+def evaluate(nodes: Sequence[Node], values: Values, spent: Spent = ()) -> None:
     """Add the nodes' values, dropping after each node those that `spent` lists for it."""
     node: Any
-    for node in nodes:
+    for node, unneeded in zip_longest(nodes, spent, fillvalue=()):
         if node.predecessors:
             values[node] = node.op.evaluate(node, [values[operand] for operand in node.predecessors])
-            if spent and node in spent:
-                for operand in spent[node]:
-                    del values[operand]
+            for operand in unneeded:
+                del values[operand]
 
 
 class NumPyExecutor:
@@ -39,10 +42,11 @@ class NumPyExecutor:
         }
         self._counts = [node for node in program.leaves if node.op is ROW_COUNT]
         kept = {*program.shared_outputs, *program.row_outputs}
-        self._spent: list[dict[Node, list[Node]]] = []
+        self._spent: list[Spent] = []
         for stage in reversed(program.stages):
             self._spent.insert(0, _last_uses(stage, kept))
-            kept.update(n for node in stage.nodes for n in node.predecessors if n not in program.group)
+            if stage is not program.stages[0]:
+                kept.update(n for node in stage.nodes for n in node.predecessors if n not in program.group)
 
     def run(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
         program = self.program
@@ -51,7 +55,7 @@ class NumPyExecutor:
         shared = np.concatenate([values[node].ravel() for node in program.shared_outputs] or [np.empty(0)])
         return shared, row_results, all(np.isfinite(result).all() for result in (shared, *row_results))
 
-    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut:
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows, part: slice) -> Shortcut:
         return no_shortcut
 
     def shared_values(
@@ -68,7 +72,7 @@ class NumPyExecutor:
         with np.errstate(all="ignore"):
             for stage, spent in zip(self.program.stages, self._spent, strict=True):
                 if stage.group is None:
-                    evaluate(stage.nodes, values, spent if forget else None)
+                    evaluate(stage.nodes, values, spent if forget else ())
                 else:
                     self._sweep(stage, spent, values, rows, row_results)
         return values
@@ -76,7 +80,7 @@ class NumPyExecutor:
     def _sweep(
         self,
         stage: Stage,
-        spent: dict[Node, list[Node]],
+        spent: Spent,
         values: Values,
         rows: Rows,
         results: Sequence[Array],
@@ -102,12 +106,10 @@ class NumPyExecutor:
             yield block, values | {node: array[block] for node, array in fed}
 
 
-def _last_uses(stage: Stage, kept: set[Node]) -> dict[Node, list[Node]]:
-    own = {node for node in stage.nodes if node not in kept}
-    spent: dict[Node, list[Node]] = {}
+def _last_uses(stage: Stage, kept: set[Node]) -> Spent:
+    own = set(stage.nodes) - kept
+    spent = []
     for node in reversed(stage.nodes):
-        for operand in node.predecessors:
-            if operand in own:
-                own.remove(operand)
-                spent.setdefault(node, []).append(operand)
-    return spent
+        spent.append(tuple(own.intersection(node.predecessors)))
+        own.difference_update(node.predecessors)
+    return spent[::-1]

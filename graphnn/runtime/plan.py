@@ -112,6 +112,7 @@ class Plan:
         lowered = lower(outputs, groups)
         self._masked: _Runner | None = None
         self._calls_with_masks = 0
+        self._has_run = False
         self.plain = _Runner(Program(lowered, packs, many), backend, threads)
         if lowered.tests_chains:
             self.plain = self._with_masks()
@@ -124,12 +125,14 @@ class Plan:
             self._masked = _Runner(Program(lowered, plain.packs, plain.many), self._backend, self._threads)
         return self._masked
 
-    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut:
-        """See `Executor.shortcut`. Ask once the backend `is_final`."""
-        return self.plain.executor_for(rows).shortcut(other_packs, rows)
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows, part: slice = slice(None)) -> Shortcut | None:
+        """See `Executor.shortcut`. None means not yet: the backend may still change, or this is the first call."""
+        if not self.plain.is_final or not self._has_run:
+            return None
+        return self.plain.executor_for(rows).shortcut(other_packs, rows, part)
 
     def run(self, packs: Sequence[Any], rows: Rows, warn: bool) -> Results:
-        runner = self.plain
+        runner, self._has_run = self.plain, True
         if not self._calls_with_masks:
             shared, by_row, finite = runner.executor_for(rows).run(packs, rows)
             if finite:

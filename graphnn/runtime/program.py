@@ -19,8 +19,11 @@ Packs: TypeAlias = Sequence[Sequence[Node]]
 Results: TypeAlias = tuple[Array, list[Array]]
 """The shared outputs, flat and end to end; and an array for each output with rows."""
 
-Shortcut: TypeAlias = Callable[[Any], Array | None]
-"""From the first pack to the shared outputs; or to None, if this call must take the general way."""
+Shortcut: TypeAlias = Callable[[Any], tuple[float, Array] | None]
+"""From the first pack to the first shared result and a part of them all; or None, to say: take the general way.
+
+That is its answer to anything but a plain float64 vector of the right length, and where a result is not finite.
+"""
 
 
 def no_shortcut(values: Any) -> None:
@@ -49,7 +52,7 @@ class Executor(Protocol):
     def run(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
         """The results, which the caller owns, and whether all are finite."""
 
-    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut:
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows, part: slice) -> Shortcut:
         """A quicker way to repeat a call so short that Python's share matters; or `no_shortcut`."""
 
 
@@ -117,12 +120,10 @@ class Program:
 
 def _eagerly(nodes: list[Node]) -> list[Node]:
     """Move each total, and each function of a single operand, up to its operands, which can then be freed."""
-    rank: dict[Node, tuple[int, int]] = {}
-    for position, node in enumerate(nodes):
-        rank[node] = (position, position)
-        if len(node.predecessors) == 1 or isinstance(node.op, Total):
-            anchors = [rank[operand][0] for operand in node.predecessors if operand in rank]
-            rank[node] = (max(anchors, default=position), position)
+    rank = dict(zip(nodes, count()))
+    for node in nodes:
+        if len(node.predecessors) == 1 or type(node.op) is Total:
+            rank[node] = max([rank[n] for n in node.predecessors if n in rank], default=rank[node])
     return sorted(nodes, key=rank.__getitem__)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from graphnn.calculus import grad, hessian, hvp, second
 from graphnn.calculus.derivatives import LARGEST_MATRIX
 from graphnn.graph import Array, Graph, HasError, Node, Nodes, as_numbers, error_node
+from graphnn.graph.origin import engine_pass
 from graphnn.ops.rows import total
 from graphnn.runtime import Backend, Bound
 from graphnn.runtime.feed import read_feed, require_inputs
@@ -19,8 +20,6 @@ from graphnn.runtime.program import Shortcut, no_shortcut
 from graphnn.training.flat import Flat, choose_parameters
 from graphnn.training.squares import Squares, find_squares
 from graphnn.training.totals import Data, LocalData, Totals
-
-_FLOAT = np.dtype(np.float64)
 
 
 class Objective:
@@ -103,9 +102,8 @@ class Objective:
             self.data = LocalData(self.feed, backend, threads)
         self._backend = backend
         self._bound: list[Totals] = []
-        self._plain_shape = None if self.flat.masked else (self.size,)
         self._shortcut: Shortcut = no_shortcut
-        self._after_value = slice(1, 1 + self.size)
+        self._may_get_shortcut = not self.flat.masked
 
     @property
     def x0(self) -> Array:
@@ -124,13 +122,14 @@ class Objective:
 
     def value_and_grad(self, p: Any, *, warn: bool = True) -> tuple[float, Array]:
         """The error and its gradient."""
-        if type(p) is not np.ndarray or p.dtype is not _FLOAT or p.shape != self._plain_shape:
-            p = self._whole(p)
-        if (results := self._shortcut(p)) is None:
-            results = self._value_and_grad(p, warn)[0]
-            if isinstance(self._value_and_grad, Bound):
-                self._shortcut = self._value_and_grad.shortcut
-        return results.item(0), results[self._after_value]
+        return self._shortcut(p) or self._value_and_grad_in_general(p, warn)
+
+    def _value_and_grad_in_general(self, p: Any, warn: bool) -> tuple[float, Array]:
+        totals, gradient = self._value_and_grad, slice(1, 1 + self.size)
+        if self._may_get_shortcut and isinstance(totals, Bound) and (shortcut := totals.shortcut(gradient)):
+            self._shortcut, self._may_get_shortcut = shortcut, False
+        results = totals(self._whole(p), warn)[0]
+        return results.item(0), results[gradient]
 
     def second(self, p: Any, *, warn: bool = True) -> Array:
         """The exact diagonal of the Hessian."""
@@ -163,6 +162,7 @@ class Objective:
         return self.bind([self.total])
 
     @cached_property
+    @engine_pass
     def _value_and_grad(self) -> Totals:
         return self.bind([self.total, *grad(self.total, self.flat.targets)])
 

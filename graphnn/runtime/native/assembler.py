@@ -88,6 +88,13 @@ class Assembler:
     def write(self, base: str, offset: Operand, value: Operand, kind: str = "i64") -> None:
         self.do(f"store {kind} {value}, ptr {self.at(base, offset)}, align 8")
 
+    def pointer(self, address: Operand) -> str:
+        return self.pure(f"inttoptr i64 {address} to ptr")
+
+    def copy(self, target: str, source: str, floats: Operand) -> None:
+        arguments = (("ptr", target), ("ptr", source), ("i64", self.times(floats, 8)), ("i1", 0))
+        self.do(self.intrinsic("void", "memcpy.p0.p0.i64", *arguments))
+
     def plus(self, a: Operand, b: Operand) -> Operand:
         return b if a == 0 else a if b == 0 else self.pure(f"add nsw i64 {a}, {b}")
 

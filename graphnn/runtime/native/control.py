@@ -51,9 +51,14 @@ class Control(NamedTuple):
 
 def enter(code: Assembler, width: int) -> None:
     """Called from Python with a record and a frame alone."""
-    memory = [code.read("%frame", slot, "ptr") for slot in (Slot.SHARED, Slot.BLOCK)]
-    arguments = ", ".join(f"ptr {pointer}" for pointer in ("%record", "%frame", *memory))
-    code.leave(code.let(f"call i64 {code.read('%record', 0, 'ptr')}({arguments})"))
+    code.leave(run_records(code, "%record", "%frame"))
+
+
+def run_records(code: Assembler, record: str, frame: str) -> str:
+    """Run from a record on, and give the status."""
+    memory = [code.read(frame, slot, "ptr") for slot in (Slot.SHARED, Slot.BLOCK)]
+    arguments = ", ".join(f"ptr {pointer}" for pointer in (record, frame, *memory))
+    return code.let(f"call i64 {code.read(record, 0, 'ptr')}({arguments})")
 
 
 def finish(code: Assembler, width: int) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -66,15 +67,16 @@ class Encoding:
         self.geometry = geometry
         self._processor, self._bake = processor, bake
         self._words: list[int] = []
-        self._shared: dict[tuple[type, Description], list[int]] = {}
+        self._shared: dict[tuple[type, Description], list[int]] = defaultdict(list)
         self._baked: list[tuple[int, Description, list[int]]] = []
         self._for_python: dict[int, InPython | LongSweep] = {}
         self._modules: list[jit.Module] = []
 
     def _record(self, description: Description, words: Sequence[int] = ()) -> int:
         start = len(self._words)
-        self._shared.setdefault((type(description), description), []).append(start)
-        self._words += (0, *words)
+        self._shared[type(description), description].append(start)
+        self._words.append(0)
+        self._words += words
         return start
 
     def _control(self, routine: Callable[[Assembler, int], None], *words: int) -> int:
@@ -85,7 +87,7 @@ class Encoding:
         for kernel in kernels:
             step = kernel[0]
             if isinstance(step, Apply):
-                description, words = loops.describe(kernel, geometry, sweeps, literals=self._bake)
+                description, words = loops.describe(kernel, geometry, sweeps, self._bake)
                 if self._bake:
                     self._baked.append((len(self._words), description, words))
                     self._words.append(0)
@@ -145,7 +147,4 @@ class Encoding:
         self.enter, self.wait = (
             _CALLABLE(addresses[Control(routine, self.geometry.width)])
             for routine in (control.enter, control.wait)
-        )
-        self.enter_holding_gil = ctypes.PYFUNCTYPE(ctypes.c_int)(
-            addresses[Control(control.enter, self.geometry.width)]
         )

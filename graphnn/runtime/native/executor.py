@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
-import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
@@ -15,9 +13,10 @@ from graphnn.graph import Array
 from graphnn.graph.origin import engine_pass
 from graphnn.runtime.native import jit
 from graphnn.runtime.native.assembler import Slot
+from graphnn.runtime.native.builtin import as_builtin
 from graphnn.runtime.native.control import FINITE, NOT_FINITE
 from graphnn.runtime.native.encoding import Encoding, LongSweep
-from graphnn.runtime.native.fusion import allocate, fused
+from graphnn.runtime.native.fusion import allocate, fused, paired
 from graphnn.runtime.native.geometry import Geometry
 from graphnn.runtime.native.memory import Frame, Workspace
 from graphnn.runtime.native.places import InPython, Product
@@ -27,8 +26,8 @@ from graphnn.runtime.native.steps import ALIGNMENT, Steps
 from graphnn.runtime.native.threads import Sweeper, cores
 from graphnn.runtime.program import Program, Rows, Shortcut, no_shortcut
 
-_SHORT_CALL = 5000
-"""Counted nanoseconds within which a call is one chunk, and keeps the GIL rather than pay to release it."""
+_SHORT_CALL = 30_000
+"""Counted nanoseconds within which a call may keep the GIL, rather than pay to release it."""
 
 
 class NativeExecutor:
@@ -38,7 +37,7 @@ class NativeExecutor:
         self.program, self.fuse, self.threads = program, fuse, threads or cores()
         self.processor = jit.host()
         self.steps = Steps(program)
-        kernels = [fused(section, freely=fuse) for section in self.steps.sections]
+        kernels = [(fused if fuse else paired)(section.steps) for section in self.steps.sections]
         shared_floats, self.block_elements = allocate(list(chain(*kernels)), self.steps.reserved)
         splitter = Splitter(shared_floats)
         self.sections = list(chain(*map(splitter.parts, self.steps.sections, kernels)))
@@ -74,11 +73,12 @@ class NativeExecutor:
             latest = self._latest = (rows.token, self._machine_for(max(rows.counts, default=0)))
         return latest[1].run(packs, rows)
 
-    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut:
+    def shortcut(self, other_packs: Sequence[Any], rows: Rows, part: slice) -> Shortcut:
         program = self.program
         if program.row_outputs or not program.packs or program.work(rows) > _SHORT_CALL:
             return no_shortcut
-        return self._machine_for(max(rows.counts, default=0)).shortcut(other_packs, rows)
+        workspace = self._machine_for(max(rows.counts, default=0)).standing_workspace(other_packs, rows)
+        return no_shortcut if workspace is None else as_builtin(workspace, part, self.processor, rows)
 
     def _machine_for(self, rows: int) -> _Machine:
         """A few rows get a block of one vector; each height has records of its own."""
@@ -139,32 +139,20 @@ class _Machine:
         self._idle.append(workspace)  # not after an exception, when a thread may still be using it
         return shared, by_row, status == FINITE
 
-    def shortcut(self, other_packs: Sequence[Any], rows: Rows) -> Shortcut:
-        if any(
-            isinstance(task, InPython) or task.chunk_rows < max(rows.counts, default=math.inf)
+    def standing_workspace(self, other_packs: Sequence[Any], rows: Rows) -> Workspace | None:
+        """One that lacks only the first pack; or None if the program would need Python on its way."""
+        if self._restrains_blas or any(
+            isinstance(task, InPython)
+            or task.section.group is None
+            or task.chunk_rows < task.section.rows(rows)
             for task in self._code.for_python.values()
         ):
-            return no_shortcut
+            return None
         workspace = self._new_workspace(frame=self._new_frame())
         self._point_at(rows, workspace)
-        first, *others = workspace.packs
-        for memory, values in zip(others, other_packs, strict=True):
+        for memory, values in zip(workspace.packs[1:], other_packs, strict=True):
             memory[...] = values
-        enter, copy_results = self._code.enter_holding_gil, workspace.results.copy
-        start, frame = ctypes.c_void_p(self._code.start), ctypes.c_void_p(workspace.frame.address)
-        idle = [(workspace, rows)]
-
-        def call(values: Any) -> Array | None:
-            try:
-                mine = idle.pop()
-            except IndexError:
-                return None
-            first[...] = values
-            results = None if enter(start, frame) else copy_results()
-            idle.append(mine)
-            return results
-
-        return call
+        return workspace
 
     def _point_at(self, rows: Rows, workspace: Workspace) -> None:
         words = workspace.frame.words
@@ -187,7 +175,8 @@ class _Machine:
         while (status := frame.resume(status, workspace.shared)) > NOT_FINITE:
             long = self._code.for_python[status]
             assert isinstance(long, LongSweep)
-            count = long.section.length if long.section.group is None else rows.counts[long.section.group]
-            self._sweeper.sweep(long, status + 8 * long.claim, count, workspace, (rows, by_row))
+            self._sweeper.sweep(
+                long, status + 8 * long.claim, long.section.rows(rows), workspace, (rows, by_row)
+            )
             status = self._code.enter(status + 8 * long.end, frame.address)
         return status

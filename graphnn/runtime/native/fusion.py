@@ -8,8 +8,8 @@ from typing import TypeAlias
 
 from graphnn.graph import Shape
 from graphnn.ops.arithmetic import add, multiply, positive, subtract
-from graphnn.runtime.native.places import Apply, Buffer, Mode, Place, Region, Step
-from graphnn.runtime.native.steps import ALIGNMENT, Section
+from graphnn.runtime.native.places import BLOCK, SHARED, STORE, Apply, Buffer, Place, Region, Step
+from graphnn.runtime.native.steps import ALIGNMENT
 from graphnn.runtime.native.vectors import code_length
 
 Kernel: TypeAlias = list[Step]
@@ -19,10 +19,11 @@ _LONGEST_KERNEL = 160
 """In instructions. LLVM's time for a function grows faster than its length, so programs are cut into these.
 Kernels over large arrays may be longer, since each cut sends their values through memory."""
 
+_SUMS = (add, subtract, positive)
 
-def fused(section: Section, freely: bool) -> list[Kernel]:
-    """Group the steps: `freely`, or only in the few ways that keep kernels common to all graphs."""
-    readers = Counter(place.buffer for step in section.steps for place in step.operands)
+
+def fused(steps: Sequence[Step]) -> list[Kernel]:
+    """Group the steps into as few kernels as their order allows, for a graph that gets code of its own."""
     kernels: list[Kernel] = []
     lengths: list[int] = []
     latest: dict[Shape, int] = {}
@@ -36,41 +37,47 @@ def fused(section: Section, freely: bool) -> list[Kernel]:
         at, writer = written.get(step.target.buffer, (-1, step))
         return at < number or (at == number and isinstance(writer, Apply) and writer.mode is step.mode)
 
-    for step in section.steps:
-        number = len(kernels)
+    for step in steps:
+        number, length = len(kernels), 0
         if isinstance(step, Apply):
             candidate, length = latest.get(step.target.shape), code_length(step.op) or 1
-            if candidate is not None:
-                if freely:
-                    wanted = lengths[candidate] + length <= _LONGEST_KERNEL * (
-                        3 if step.target.buffer.size > 4096 else 1
-                    )
-                else:
-                    wanted = candidate == number - 1 and _common_pair(kernels[candidate], step, readers)
-                number = candidate if wanted and may_join(step, candidate) else number
+            room = _LONGEST_KERNEL * (3 if step.target.buffer.size > 4096 else 1) - length
+            if candidate is not None and lengths[candidate] <= room and may_join(step, candidate):
+                number = candidate
             latest[step.target.shape] = number
         if number == len(kernels):
             kernels.append([])
             lengths.append(0)
         kernels[number].append(step)
-        lengths[number] += length if isinstance(step, Apply) else 0
+        lengths[number] += length
         written[step.target.buffer] = (number, step)
     return kernels
 
 
+def paired(steps: Sequence[Step]) -> list[Kernel]:
+    """Group the steps only in the few ways that keep kernels common to all graphs."""
+    readers = Counter([place.buffer for step in steps for place in step.operands])
+    kernels: list[Kernel] = []
+    single = None
+    for step in steps:
+        if single and isinstance(step, Apply) and _common_pair(single, step, readers):
+            kernels[-1].append(step)
+            single = None
+        else:
+            kernels.append([step])
+            single = step if isinstance(step, Apply) and step.mode is STORE else None
+    return kernels
+
+
 def _in_register(place: Place, writer: Step) -> bool:
-    return isinstance(writer, Apply) and writer.mode is Mode.STORE and writer.target == place
+    return isinstance(writer, Apply) and writer.mode is STORE and writer.target == place
 
 
-def _common_pair(kernel: Kernel, step: Apply, readers: Counter[Buffer]) -> bool:
+def _common_pair(first: Apply, step: Apply, readers: Counter[Buffer]) -> bool:
     """A product and the sum that it goes into; or an activation and its slope, which share their exponential."""
-    first = kernel[0]
-    if len(kernel) > 1 or not isinstance(first, Apply):
-        return False
     if first.op is multiply:
-        only_reader = readers[first.target.buffer] == 1 and first.target in step.operands
-        return only_reader and step.op in (add, subtract, positive)
-    return getattr(first.op, "span", None) is not None and first.operands == step.operands
+        return step.op in _SUMS and first.target in step.operands and readers[first.target.buffer] == 1
+    return first.operands == step.operands and getattr(first.op, "span", None) is not None
 
 
 def allocate(kernels: Sequence[Kernel], shared_start: int) -> tuple[int, int]:
@@ -78,6 +85,7 @@ def allocate(kernels: Sequence[Kernel], shared_start: int) -> tuple[int, int]:
 
     Returns the size of the shared memory and of a block's, in elements.
     """
+    first_use: dict[Buffer, int] = {}
     last_use: dict[Buffer, int] = {}
     for number, kernel in enumerate(kernels):
         in_registers = set()
@@ -85,29 +93,26 @@ def allocate(kernels: Sequence[Kernel], shared_start: int) -> tuple[int, int]:
             for place in step.operands:
                 if place.buffer.offset is None and place not in in_registers:
                     last_use[place.buffer] = number
-            if isinstance(step, Apply) and step.mode is Mode.STORE:
-                in_registers.add(step.target)
-            elif step.target.buffer.offset is None:
-                last_use[step.target.buffer] = number
+            if (target := step.target.buffer).offset is None:
+                first_use.setdefault(target, number)
+                if isinstance(step, Apply) and step.mode is STORE:
+                    in_registers.add(step.target)
+                else:
+                    last_use[target] = number
 
-    ends = {Region.SHARED: shared_start, Region.BLOCK: 0}
+    ends = {SHARED: shared_start, BLOCK: 0}
     free: dict[tuple[Region, int], list[int]] = defaultdict(list)
-    expiring: dict[int, list[Buffer]] = defaultdict(list)
-    for buffer, number in last_use.items():
-        expiring[number].append(buffer)
-    for number, kernel in enumerate(kernels):
-        for step in kernel:
-            for place in (step.target, *step.operands):
-                buffer = place.buffer
-                if buffer.offset is None and buffer in last_use:
-                    if spare := free[buffer.region, buffer.size]:
-                        buffer.offset = spare.pop()
-                        continue
-                    start = ends[buffer.region]
-                    buffer.offset = start + (
-                        -start % ALIGNMENT if buffer.region is Region.SHARED and buffer.size > 1 else 0
-                    )
-                    ends[buffer.region] = buffer.offset + buffer.size
-        for buffer in expiring.pop(number, ()):
-            free[buffer.region, buffer.size].append(buffer.offset or 0)
-    return ends[Region.SHARED], ends[Region.BLOCK]
+    expiring = sorted(last_use, key=last_use.__getitem__, reverse=True)
+    for buffer, number in first_use.items():
+        if buffer not in last_use:
+            continue
+        while last_use[expiring[-1]] < number:
+            spent = expiring.pop()
+            free[spent.region, spent.size].append(spent.offset or 0)
+        if spare := free[buffer.region, buffer.size]:
+            buffer.offset = spare.pop()
+        else:
+            start = ends[buffer.region]
+            buffer.offset = start + (-start % ALIGNMENT if buffer.region is SHARED and buffer.size > 1 else 0)
+            ends[buffer.region] = buffer.offset + buffer.size
+    return ends[SHARED], ends[BLOCK]

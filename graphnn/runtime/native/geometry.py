@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from graphnn.runtime.native.assembler import Slot
-from graphnn.runtime.native.places import Place, Region
+from graphnn.runtime.native.places import ARRAY, BLOCK, LANES, SHARED, TOTALS, Place
 
 
 class Geometry(NamedTuple):
@@ -19,7 +19,7 @@ class Geometry(NamedTuple):
     def scale(self, place: Place) -> int:
         """The floats that one element takes."""
         region = place.buffer.region
-        return self.height if region is Region.BLOCK else self.width if region is Region.LANES else 1
+        return self.height if region is BLOCK else self.width if region is LANES else 1
 
     def start(self, place: Place) -> int:
         buffer = place.buffer
@@ -27,18 +27,18 @@ class Geometry(NamedTuple):
         element = buffer.offset + place.start
         if not buffer.region:  # shared, the commonest by far in large scalar graphs
             return element
-        return element * self.scale(place) + self.block_start * (buffer.region is Region.BLOCK)
+        return element * self.scale(place) + self.block_start * (buffer.region is BLOCK)
 
     def anchor(self, place: Place) -> list[int]:
         """The frame's slot for the place's memory, its start there, and how that moves with the first row."""
         buffer = place.buffer
-        if buffer.region is Region.ARRAY:
+        if buffer.region is ARRAY:
             return [Slot.ARRAYS + buffer.array, place.start, buffer.size]
         return [
             _SLOTS[buffer.region],
             self.start(place),
-            0 if buffer.region is Region.BLOCK else buffer.row_stride,
+            0 if buffer.region is BLOCK else buffer.row_stride,
         ]
 
 
-_SLOTS = {Region.SHARED: Slot.SHARED, Region.BLOCK: Slot.BLOCK, Region.TOTALS: Slot.TOTALS}
+_SLOTS = {SHARED: Slot.SHARED, BLOCK: Slot.BLOCK, TOTALS: Slot.TOTALS}

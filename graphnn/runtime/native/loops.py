@@ -8,26 +8,37 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from graphnn.graph import Op
 from graphnn.ops.arithmetic import add
 from graphnn.ops.logic import maximum
 from graphnn.runtime.native.assembler import Assembler, Operand, Slot
 from graphnn.runtime.native.geometry import Geometry
-from graphnn.runtime.native.places import Apply, Axis, Mode, Place, Region, axes_of, coalesced
+from graphnn.runtime.native.places import (
+    ADD,
+    LANES,
+    SHARED,
+    STORE,
+    Apply,
+    Axis,
+    Mode,
+    Place,
+    Region,
+    axes_of,
+    coalesced,
+)
 from graphnn.runtime.native.vectors import Value, Vectors
 
 _REGISTERS_PER_VALUE = 4
 """Several independent vectors at a time hide the latency of a long chain such as exp."""
 
 
-class Statement(NamedTuple):
-    op: Op
-    operands: tuple[int | str, ...]
-    """Each is the number of a place, or its complement (~) for a statement's result, or a float in hex."""
-    target: int | None
-    mode: Mode
+Statement: TypeAlias = tuple[Op, tuple[int | str, ...], int | None, Mode]
+"""An operation, its operands, the number of its target place, if any, and how the result enters that.
+
+An operand is the number of a place, or its complement (~) for a statement's result, or a float in hex.
+"""
 
 
 class Loops(NamedTuple):
@@ -52,33 +63,33 @@ def describe(
     """The kernel for these steps, and the words of its record."""
     numbers: dict[Place, int] = {}
     results: dict[Place, int] = {}
-    statements: list[Statement] = []
-    for step in steps:
-        operands: list[int | str] = []
-        for place in step.operands:
-            if place in results:
-                operands.append(results[place])
+    statements: tuple[Statement, ...] = ()
+    for target, sources, op, mode in steps:
+        operands: tuple[int | str, ...] = ()
+        for place in sources:
+            if results and place in results:
+                operands += (results[place],)
             elif literals and place.buffer.literal is not None:
-                operands.append(place.buffer.literal.hex())
+                operands += (place.buffer.literal.hex(),)
             else:
-                operands.append(numbers.setdefault(place, len(numbers)))
-        target = None if step.target.buffer.offset is None else numbers.setdefault(step.target, len(numbers))
-        if step.mode is Mode.STORE:
-            results[step.target] = ~len(statements)
-        statements.append(Statement(step.op, tuple(operands), target, step.mode))
+                operands += (numbers.setdefault(place, len(numbers)),)
+        if mode is STORE:
+            results[target] = ~len(statements)
+        stored = None if target.buffer.offset is None else numbers.setdefault(target, len(numbers))
+        statements += ((op, operands, stored, mode),)
 
     places = list(numbers)
-    axes = coalesced(axes_of(places)) if places and places[0].shape else []
+    axes = coalesced(axes_of(places)) if target.shape and places else []
     lanes, words = geometry.width * _REGISTERS_PER_VALUE, []
     if sweeps:
-        kinds = [(place.buffer.region, place.buffer.row_stride) for place in places]
+        kinds = tuple([(place.buffer.region, place.buffer.row_stride) for place in places])
         lanes, extent = min(lanes, geometry.height), "rows" if geometry.height > lanes else "one vector"
     elif axes and (inner := _vector_axis(axes, statements)):
         axes.remove(inner)
-        kinds, extent, words = [(Region.SHARED, stride) for stride in inner[1]], "elements", [inner[0]]
+        kinds, extent, words = tuple([(SHARED, stride) for stride in inner[1]]), "elements", [inner[0]]
         lanes = lanes if inner[0] >= 2 * lanes else geometry.width
     else:
-        kinds, extent, lanes = [(Region.SHARED, 0)] * len(places), "nothing", 1
+        kinds, extent, lanes = ((SHARED, 0),) * len(places), "nothing", 1
     if axes:
         words += [size for size, _ in axes]
         for number, place in enumerate(places):
@@ -88,12 +99,12 @@ def describe(
             ]
     else:
         words += map(geometry.start, places)
-    return Loops(tuple(statements), tuple(kinds), len(axes), lanes, geometry.width, extent), words
+    return Loops(statements, kinds, len(axes), lanes, geometry.width, extent), words
 
 
 def _vector_axis(axes: Sequence[Axis], statements: Sequence[Statement]) -> Axis | None:
     """The longest axis along which most places are contiguous or constant, and all targets are."""
-    targets = [statement.target for statement in statements if statement.target is not None]
+    targets = [target for _, _, target, _ in statements if target is not None]
     suitable = [
         axis for axis in axes if axis[0] >= 4 and all(axis[1][target] in (0, 1) for target in targets)
     ]
@@ -120,24 +131,25 @@ class _Writer:
         with ExitStack() as nest:
             self._indices = [nest.enter_context(code.loop(size)) for size in self._sizes]
             self._lost = {
-                s.target: code.stack_slot("double") for s in loops.statements if self._reduces_lanes(s)
+                target: code.stack_slot("double")
+                for _, _, target, _ in loops.statements
+                if self._reduces_lanes(target)
             }
             for slot in self._lost.values():
                 code.write(slot, 0, "0.0", "double")
             if loops.extent in ("rows", "elements"):
                 self._lane = nest.enter_context(code.loop(self._length, loops.lanes))
             values: dict[int | str, Value] = {}
-            for number, statement in enumerate(loops.statements):
-                for operand in statement.operands:
+            for number, (op, operands, target, mode) in enumerate(loops.statements):
+                for operand in operands:
                     if operand not in values:
                         values[operand] = self._load(operand)
-                values[~number] = self._vectors.apply(statement.op, [values[n] for n in statement.operands])
-                if statement.target is not None:
-                    self._store(statement, statement.target, self._vectors.number(values[~number]))
+                values[~number] = self._vectors.apply(op, [values[operand] for operand in operands])
+                if target is not None:
+                    self._store(target, mode, self._vectors.number(values[~number]))
         code.jump()
 
-    def _reduces_lanes(self, statement: Statement) -> bool:
-        target = statement.target
+    def _reduces_lanes(self, target: int | None) -> bool:
         return self._loops.extent == "elements" and target is not None and not self._loops.places[target][1]
 
     def _address(self, place: int) -> str:
@@ -146,9 +158,9 @@ class _Writer:
         for index, stride in zip(self._indices, strides, strict=True):
             offset = code.plus(offset, code.times(index, stride))
         offset = code.plus(offset, code.times(self._lane, along))
-        if along and region is Region.SHARED and self._loops.extent != "elements":
+        if along and region is SHARED and self._loops.extent != "elements":
             offset = code.plus(offset, self._first)
-        return code.at(code.at("%shared" if region is Region.SHARED else "%block", offset), start)
+        return code.at(code.at("%shared" if region is SHARED else "%block", offset), start)
 
     def _load(self, operand: int | str) -> Value:
         vectors = self._vectors
@@ -168,24 +180,24 @@ class _Writer:
     def _in_use(self, value: str, otherwise: str) -> str:
         return self._vectors.select(self._lanes_in_use(), value, otherwise)
 
-    def _store(self, statement: Statement, target: int, value: str) -> None:
+    def _store(self, target: int, mode: Mode, value: str) -> None:
         code, vectors, address = self._code, self._vectors, self._address(target)
-        if self._loops.places[target][0] is Region.LANES:
+        if self._loops.places[target][0] is LANES:
             kind = f"<{self._loops.width} x double>"
             terms = vectors.folded(self._in_use(value, vectors.literal(0)), self._loops.width)
             code.write(address, 0, code.let(f"fadd {kind} {code.read(address, 0, kind)}, {terms}"), kind)
             return
-        if self._reduces_lanes(statement) and statement.mode is Mode.ADD:
+        if self._reduces_lanes(target) and mode is ADD:
             term = vectors.folded(self._in_use(value, vectors.literal(0)), 1)
             self._add_compensated(address, term, self._lost[target])
             return
-        if self._reduces_lanes(statement):
+        if self._reduces_lanes(target):
             value = vectors.folded(self._in_use(value, vectors.literal(-math.inf)), 1, maximum)
             vectors = Vectors(code, 1)
-        if statement.mode is not Mode.STORE:
+        if mode is not STORE:
             old = Value(code.read(address, 0, vectors.floats))
-            value = vectors.apply(add if statement.mode is Mode.ADD else maximum, [old, Value(value)]).name
-        if vectors.lanes > 1 and self._loops.places[target][0] is Region.SHARED:
+            value = vectors.apply(add if mode is ADD else maximum, [old, Value(value)]).name
+        if vectors.lanes > 1 and self._loops.places[target][0] is SHARED:
             vectors.store_first(address, value, code.minus(self._length, self._lane))
         else:
             code.write(address, 0, value, vectors.floats)

@@ -10,7 +10,7 @@ import numpy as np
 from graphnn.graph import Array
 from graphnn.runtime.native.assembler import Slot
 from graphnn.runtime.native.encoding import Encoding
-from graphnn.runtime.native.places import InPython, Place, Region
+from graphnn.runtime.native.places import BLOCK, InPython, Place
 from graphnn.runtime.native.steps import ALIGNMENT, Steps
 
 _OVERRUN = 64
@@ -46,12 +46,8 @@ class Frame:
     def _view(self, place: Place, shared: Array, writeable: bool) -> Array:
         geometry = self.code.geometry
         if 0 in place.shape:
-            return np.empty(
-                (self.words[Slot.COUNT] if place.buffer.region is Region.BLOCK else 1, *place.shape)
-            )
-        memory, rows = (
-            (self.block, self.words[Slot.COUNT]) if place.buffer.region is Region.BLOCK else (shared, 1)
-        )
+            return np.empty((self.words[Slot.COUNT] if place.buffer.region is BLOCK else 1, *place.shape))
+        memory, rows = (self.block, self.words[Slot.COUNT]) if place.buffer.region is BLOCK else (shared, 1)
         strides = (8, *(8 * geometry.scale(place) * stride for stride in place.strides))
         view: Array = np.ndarray(
             (rows, *place.shape), np.float64, memory.data, 8 * geometry.start(place), strides

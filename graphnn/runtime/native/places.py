@@ -30,6 +30,9 @@ class Region(IntEnum):
     """A caller's array, with its rows one after another."""
 
 
+SHARED, BLOCK, LANES, TOTALS, ARRAY = Region  # a plain name is read several times faster than a member
+
+
 class Buffer:
     __slots__ = ("array", "literal", "offset", "region", "row_stride", "size")
 
@@ -37,7 +40,7 @@ class Buffer:
         self.region, self.size = region, size
         self.offset = offset
         """None until memory is shared out, and for good if the value never leaves its kernel's registers."""
-        self.row_stride = 1 if region is Region.BLOCK else size if region is Region.ARRAY else 0
+        self.row_stride = 1 if region is BLOCK else size if region is ARRAY else 0
         self.array = 0
         """Which of the caller's arrays, in that region."""
         self.literal: float | None = None
@@ -95,7 +98,7 @@ _BYTE = np.zeros(1, np.int8)
 
 
 def whole(buffer: Buffer, shape: Shape) -> Place:
-    return Place(buffer, 0, shape, _strides_in_c_order(shape))
+    return Place(buffer, 0, shape, shape and _strides_in_c_order(shape))
 
 
 @lru_cache(maxsize=256)
@@ -131,13 +134,16 @@ class Mode(IntEnum):
     MAX = 2
 
 
+STORE, ADD, MAX = Mode
+
+
 class Apply(NamedTuple):
     """An elementwise operation. The places have one shape, with strides of 0 to broadcast or reduce."""
 
     target: Place
     operands: Sequence[Place]
     op: Op
-    mode: Mode = Mode.STORE
+    mode: Mode = STORE
 
 
 class Transfer(NamedTuple):

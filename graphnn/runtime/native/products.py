@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from graphnn.runtime.native.assembler import Assembler, Slot
 from graphnn.runtime.native.geometry import Geometry
 from graphnn.runtime.native.moves import anchored
-from graphnn.runtime.native.places import Axis, Place, Product, Region, axes_of, coalesced
+from graphnn.runtime.native.places import TOTALS, Axis, Place, Product, axes_of, coalesced
 
 _FEWEST_TERMS = {True: 48, False: 2048}
 """Smaller products, for each row of a sweep or in a shared stage, are quicker as plain loops."""
@@ -63,7 +63,7 @@ def _as_call(places: Sequence[Place], geometry: Geometry) -> _Call | None:
     m, n, k = (loops[role].pop() if loops.get(role) else _NO_AXIS for role in roles)
     left_over = [axis for axes in loops.values() for axis in axes] or [_NO_AXIS]
     repeat = left_over[0]
-    adds_up = places[0].buffer.region is Region.TOTALS
+    adds_up = places[0].buffer.region is TOTALS
     if len(left_over) > 1 or repeat[0] == _ROWS or (repeat[0] > 1 and not repeat[1][0] and not adds_up):
         return None
     for a, b, down, across in ((1, 2, m, n), (2, 1, n, m)):
@@ -129,7 +129,7 @@ def describe(product: Product, geometry: Geometry) -> tuple[Products, list[int]]
     ]
     for number in call.order:
         words += [*geometry.anchor(places[number]), call.repeat[1][number]]
-    return Products(product.target.buffer.region is Region.TOTALS), words
+    return Products(product.target.buffer.region is TOTALS), words
 
 
 def would_thread(product: Product, rows: int) -> bool:

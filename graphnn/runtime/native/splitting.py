@@ -9,12 +9,14 @@ from typing import Any
 from graphnn.ops.arithmetic import positive
 from graphnn.runtime.native.fusion import Kernel
 from graphnn.runtime.native.places import (
+    ADD,
+    LANES,
+    SHARED,
+    STORE,
     Apply,
     Buffer,
-    Mode,
     Place,
     Product,
-    Region,
     axes_of,
     coalesced,
     whole,
@@ -40,12 +42,13 @@ class Splitter:
         plain: list[Kernel] = []
         for kernel in kernels:
             steps: Any = kernel
-            sweep, afterwards = None, list[Kernel]()
+            sweep = None
             if (
                 section.group is None
                 and kernel[0].target.shape
                 and (work := _work(kernel)) > _WORTH_SPLITTING
             ):
+                afterwards: list[Kernel] = []
                 if isinstance(kernel[0], Product):
                     sweep = self._by_panels(kernel[0], work)
                 elif isinstance(kernel[0], Apply):
@@ -76,18 +79,16 @@ class Splitter:
         (length, strides), *others = coalesced(axes_of(places))
         stride_of = dict(zip(places, strides, strict=True))
         flat = not others and set(strides) <= {0, 1}
-        if not flat or any(
-            step.mode is not (Mode.STORE if stride_of[step.target] else Mode.ADD) for step in steps
-        ):
+        if not flat or any(step.mode is not (STORE if stride_of[step.target] else ADD) for step in steps):
             return None
         by_row = {p: _without(0, p._replace(shape=(length,), strides=(stride_of[p],))) for p in places}
         split: Kernel = []
         for step in steps:
             target = by_row[step.target]
-            if step.mode is Mode.ADD:
-                total = whole(Buffer(Region.SHARED, 1, self.end + len(afterwards)), ())
-                running = whole(Buffer(Region.LANES, 1, len(afterwards)), ())
-                afterwards.append([Apply(target, [total], positive, Mode.ADD)])
+            if step.mode is ADD:
+                total = whole(Buffer(SHARED, 1, self.end + len(afterwards)), ())
+                running = whole(Buffer(LANES, 1, len(afterwards)), ())
+                afterwards.append([Apply(target, [total], positive, ADD)])
                 target = running
             split.append(step._replace(target=target, operands=[by_row[place] for place in step.operands]))
         return self._sweep(split, work, length, _ELEMENTS_PER_BLOCK, len(afterwards))
@@ -100,6 +101,6 @@ def _work(kernel: Kernel) -> float:
 
 def _without(axis: int, place: Place) -> Place:
     """The place with one axis taken as its rows."""
-    buffer = Buffer(Region.SHARED, place.buffer.size, place.buffer.offset)
+    buffer = Buffer(SHARED, place.buffer.size, place.buffer.offset)
     buffer.row_stride, buffer.literal = place.strides[axis], place.buffer.literal
     return Place(buffer, place.start, *(field[:axis] + field[axis + 1 :] for field in place[2:]))

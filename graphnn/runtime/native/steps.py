@@ -17,6 +17,14 @@ from graphnn.ops.reductions import largest, summed
 from graphnn.ops.rows import ROW_COUNT
 from graphnn.rewrite.totals import Total, total_of_products, total_of_rows, total_of_scatters
 from graphnn.runtime.native.places import (
+    ADD,
+    ARRAY,
+    BLOCK,
+    LANES,
+    MAX,
+    SHARED,
+    STORE,
+    TOTALS,
     Apply,
     Buffer,
     InPython,
@@ -31,7 +39,7 @@ from graphnn.runtime.native.places import (
 )
 from graphnn.runtime.native.products import suits_blas
 from graphnn.runtime.native.vectors import code_length
-from graphnn.runtime.program import Program, Stage, work_of
+from graphnn.runtime.program import Program, Rows, Stage, work_of
 
 ALIGNMENT = 8
 """Arrays start on a cache line."""
@@ -54,6 +62,9 @@ class Section(NamedTuple):
     length: int = 0
     height: int = 0
     """For a sweep along an axis of a shared array: its length, and that of a block."""
+
+    def rows(self, fed: Rows) -> int:
+        return self.length if self.group is None else fed.counts[self.group]
 
     def chunk_rows(self, height: int) -> int:
         """Enough rows to pay for a chunk's own totals, in whole blocks."""
@@ -100,7 +111,7 @@ class Steps:
 
     def _end_to_end(self, nodes: Sequence[Node]) -> list[Place]:
         self._reserve(0, aligned=True)
-        return [whole(Buffer(Region.SHARED, n.size, self._reserve(n.size, False)), n.shape) for n in nodes]
+        return [whole(Buffer(SHARED, n.size, self._reserve(n.size, False)), n.shape) for n in nodes]
 
     def _reserve_leaves(self, nodes: Sequence[Node]) -> slice:
         self._places.update(zip(nodes, self._end_to_end(nodes), strict=True))
@@ -108,14 +119,14 @@ class Steps:
 
     def _constant(self, value: Any, shape: Shape = ()) -> Place:
         size = math.prod(shape)
-        buffer = Buffer(Region.SHARED, size, self._reserve(size, aligned=size > 1))
+        buffer = Buffer(SHARED, size, self._reserve(size, aligned=size > 1))
         buffer.literal = None if shape else float(value)
         self.constants.append((slice(buffer.offset, self.reserved), value.ravel() if shape else value))
         return whole(buffer, shape)
 
     def _shared(self, stage: Stage) -> Section:
         for node in stage.nodes:
-            self._places[node] = self._compute(node, Region.SHARED)
+            self._places[node] = self._compute(node, SHARED)
         return Section(None, self._steps)
 
     def _closing_sections(self) -> list[Section]:
@@ -125,18 +136,18 @@ class Steps:
                 self._apply(result, positive, [self._places[node]])
         size = self.results.stop - self.results.start
         self.verdict = self._reserve(1, aligned=True)
-        verdict = whole(Buffer(Region.SHARED, 1, self.verdict), ())
+        verdict = whole(Buffer(SHARED, 1, self.verdict), ())
         copies, self._steps = self._steps, []
         self._apply(verdict, positive, [self._zero])
-        for place in (whole(Buffer(Region.SHARED, size, self.results.start), (size,)), *self._verdicts):
-            self._apply(verdict.stretched(place.shape), multiply, [place, self._zero], Mode.ADD)
+        for place in (whole(Buffer(SHARED, size, self.results.start), (size,)), *self._verdicts):
+            self._apply(verdict.stretched(place.shape), multiply, [place, self._zero], ADD)
         return [Section(None, copies), Section(None, self._steps)]
 
     def _sweep(self, stage: Stage) -> Section:
         self._loaded: dict[Place, Place] = {}
         for array, node in enumerate(self._program.many):
             self._places[node] = self._callers_array(array, node)
-        targets: dict[Node | None, Place] = {None: whole(Buffer(Region.LANES, 1), ())}
+        targets: dict[Node | None, Place] = {None: whole(Buffer(LANES, 1), ())}
         outputs = [
             (array, n) for array, n in self._unwritten.items() if self._program.group[n] == stage.group
         ]
@@ -147,7 +158,7 @@ class Steps:
             if isinstance(node.op, Total):
                 targets[node] = self._total(node)
             elif node.predecessors:
-                self._places[node] = self._compute(node, Region.BLOCK)
+                self._places[node] = self._compute(node, BLOCK)
             for array in wanted.get(node, ()):
                 self._hand_out(array, node, verdict=targets[None])
                 del self._unwritten[array]
@@ -156,10 +167,8 @@ class Steps:
         for total, target in sorted(targets.items(), key=lambda item: item[1].buffer.region):
             buffer = target.buffer
             buffer.offset, size = size, size + buffer.size
-            lanes = size if buffer.region is Region.LANES else lanes
-            result = target._replace(
-                buffer=Buffer(Region.SHARED, buffer.size, self._reserve(buffer.size, False))
-            )
+            lanes = size if buffer.region is LANES else lanes
+            result = target._replace(buffer=Buffer(SHARED, buffer.size, self._reserve(buffer.size, False)))
             if total is not None:
                 self._places[total] = result
             elif wanted:
@@ -167,30 +176,30 @@ class Steps:
         return Section(stage.group, self._steps, work_of(stage.nodes), offset, lanes, size)
 
     def _callers_array(self, array: int, node: Node) -> Place:
-        buffer = Buffer(Region.ARRAY, node.size, 0)
+        buffer = Buffer(ARRAY, node.size, 0)
         buffer.array = array
         return whole(buffer, node.shape)
 
     def _in_block(self, place: Place) -> Place:
         """BLAS reads a caller's rows where they lie; for anything else they are first brought into the block."""
-        if place.buffer.region is not Region.ARRAY:
+        if place.buffer.region is not ARRAY:
             return place
         source = whole(place.buffer, (place.buffer.size,))
         if source not in self._loaded:
-            self._loaded[source] = whole(Buffer(Region.BLOCK, place.buffer.size), source.shape)
+            self._loaded[source] = whole(Buffer(BLOCK, place.buffer.size), source.shape)
             self._steps += [Transfer(self._loaded[source], [source])] * bool(place.buffer.size)
         return place._replace(buffer=self._loaded[source].buffer)
 
     def _hand_out(self, array: int, node: Node, verdict: Place) -> None:
         place = self._in_block(self._places[node])
-        self._apply(verdict.stretched(node.shape), multiply, [place, self._zero], Mode.ADD)
+        self._apply(verdict.stretched(node.shape), multiply, [place, self._zero], ADD)
         if place.strides != whole(place.buffer, node.shape).strides:
-            place, scattered = whole(Buffer(Region.BLOCK, node.size), node.shape), place
+            place, scattered = whole(Buffer(BLOCK, node.size), node.shape), place
             self._apply(place, positive, [scattered])
         if node.size:
             self._steps.append(Transfer(self._callers_array(array, node), [place]))
 
-    def _apply(self, target: Place, op: Op, operands: Sequence[Place], mode: Mode = Mode.STORE) -> None:
+    def _apply(self, target: Place, op: Op, operands: Sequence[Place], mode: Mode = STORE) -> None:
         shape = target.shape
         if 0 in shape:
             return
@@ -203,13 +212,12 @@ class Steps:
         self._steps.append(Apply(target, operands, op, mode))
 
     def _compute(self, node: Node, region: Region) -> Place:
-        op, operands = node.op, [self._places[operand] for operand in node.predecessors]
-        if op is reshaped and (view := operands[0].reshaped(node.shape)):
+        op, operands = node.op, list(map(self._places.__getitem__, node.predecessors))
+        has_code = code_length(op) is not None
+        if not has_code and (view := _view(node, operands[0])):
             return view
-        if op is not reshaped and isinstance(op, Linear) and op.view:
-            return operands[0].viewed(op, dict(node.settings))
         target = self._result_of.get(node) or whole(Buffer(region, node.size), node.shape)
-        if code_length(op) is not None:
+        if has_code:
             self._apply(target, op, operands)
         elif op is reshaped:
             self._apply(whole(target.buffer, operands[0].shape), positive, operands)
@@ -223,20 +231,18 @@ class Steps:
         elif op is overlaid:
             self._apply(target, positive, [self._zero])
             for part, spans in zip(operands, node.settings["spans"], strict=True):
-                self._apply(target.viewed(sliced, {"spans": spans}), positive, [part], Mode.ADD)
+                self._apply(target.viewed(sliced, {"spans": spans}), positive, [part], ADD)
         elif op is summed or op is largest:
             self._apply(target, positive, [self._zero if op is summed else self._lowest])
             sizes = enumerate(operands[0].shape, -len(operands[0].shape))
             kept = whole(target.buffer, tuple(1 if axis in node.settings["axes"] else n for axis, n in sizes))
-            self._apply(
-                kept.stretched(operands[0].shape), positive, operands, Mode.ADD if op is summed else Mode.MAX
-            )
+            self._apply(kept.stretched(operands[0].shape), positive, operands, ADD if op is summed else MAX)
         elif op is contract:
             if (result := self._by_blas(node, target, operands)) is not None:
                 return result
             places = _in_one_loop(node, target, operands)
             self._apply(target, positive, [self._zero])
-            self._apply(places[0], multiply, places[1:], Mode.ADD)
+            self._apply(places[0], multiply, places[1:], ADD)
         elif op is gather and node.predecessors[0].size:
             self._indexed("gather", operands[0], target, operands[1])
         elif op is scatter:
@@ -248,15 +254,15 @@ class Steps:
 
     def _total(self, node: Node) -> Place:
         operands = [self._places[operand] for operand in node.predecessors]
-        target = whole(Buffer(Region.TOTALS, node.size), node.shape)
+        target = whole(Buffer(TOTALS, node.size), node.shape)
         if node.op is total_of_scatters:
             self._indexed("scatter", target, *operands)
             return target
         if node.op is total_of_products and (result := self._by_blas(node, target, operands)) is not None:
             return result
-        target = whole(Buffer(Region.LANES, node.size), node.shape)
+        target = whole(Buffer(LANES, node.size), node.shape)
         places = _in_one_loop(node, target, operands) if node.op is total_of_products else [target, *operands]
-        self._apply(places[0], positive if node.op is total_of_rows else multiply, places[1:], Mode.ADD)
+        self._apply(places[0], positive if node.op is total_of_rows else multiply, places[1:], ADD)
         return target
 
     def _by_blas(self, node: Node, target: Place, operands: Sequence[Place]) -> Place | None:
@@ -271,7 +277,7 @@ class Steps:
                 for factor, operand in zip(factors, operands, strict=True):
                     if factor is not operand:
                         self._apply(factor, positive, [operand])
-                        if self._sweeping and factor.buffer.region is Region.SHARED:
+                        if self._sweeping and factor.buffer.region is SHARED:
                             self._before_sweep.append(self._steps.pop())
                 self._steps.append(Product(places[0], places[1:]))
                 return product
@@ -289,6 +295,15 @@ class Steps:
         self._steps.append(Move(target, [source, indices], kind, table.shape[-1], table.strides[-1]))
 
 
+def _view(node: Node, operand: Place) -> Place | None:
+    """Where the node's value already lies, if it only rearranges its operand."""
+    if node.op is reshaped:
+        return operand.reshaped(node.shape)
+    return (
+        operand.viewed(node.op, dict(node.settings)) if isinstance(node.op, Linear) and node.op.view else None
+    )
+
+
 def _in_one_loop(contraction: Node, target: Place, operands: Sequence[Place]) -> list[Place]:
     """The target and the operands within one loop over all labels, those of the target innermost."""
     a, b, result = contraction.settings["subscripts"]
@@ -304,5 +319,5 @@ def _regrouped(place: Place, labels: Sequence[int], order: Sequence[int]) -> Pla
     """New memory for a place, in which its axes lie in this order of their labels."""
     sizes, region = dict(zip(labels, place.shape, strict=True)), place.buffer.region
     in_memory = [label for label in order if label in sizes]
-    buffer = Buffer(Region.BLOCK if region is Region.ARRAY else region, math.prod(place.shape))
+    buffer = Buffer(BLOCK if region is ARRAY else region, math.prod(place.shape))
     return whole(buffer, tuple(sizes[label] for label in in_memory)).labelled(in_memory, sizes)

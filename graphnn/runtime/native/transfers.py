@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from graphnn.runtime.native.assembler import Assembler, Operand, Slot
 from graphnn.runtime.native.geometry import Geometry
-from graphnn.runtime.native.places import Region, Transfer
+from graphnn.runtime.native.places import ARRAY, Transfer
 
 
 class Transfers(NamedTuple):
@@ -20,10 +20,7 @@ class Transfers(NamedTuple):
         count, block = code.read("%frame", Slot.COUNT), code.at("%block", start)
         array = code.at(code.read("%frame", slot, "ptr"), code.times(code.read("%frame", Slot.FIRST), length))
         if self.tile == 1:
-            ends = [("ptr", block), ("ptr", array)][:: 1 if self.inward else -1]
-            code.do(
-                code.intrinsic("void", "memcpy.p0.p0.i64", *ends, ("i64", code.times(count, 8)), ("i1", 0))
-            )
+            code.copy(*((block, array) if self.inward else (array, block)), count)
             with code.loop(count, 8) as row:
                 self._prefetch(code, array, code.plus(row, height))
             code.jump()
@@ -70,7 +67,7 @@ class Transfers(NamedTuple):
 
 def describe(transfer: Transfer, geometry: Geometry) -> tuple[Transfers, list[int]]:
     [source] = transfer.operands
-    inward = source.buffer.region is Region.ARRAY
+    inward = source.buffer.region is ARRAY
     array, block = (source.buffer, transfer.target) if inward else (transfer.target.buffer, source)
     tile = min(geometry.width, 1 << array.size.bit_length() - 1)
     return Transfers(inward, tile), [
