@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from graphnn.graph import Node, Op, Shape, scalar_of
 from graphnn.graph.leaves import CONSTANT
 from graphnn.ops.arithmetic import add, divide, multiply, negative, positive, power, sqrt, square, subtract
-from graphnn.ops.arrange import reshape, reshaped, stretched
+from graphnn.ops.arrange import embedded, reshape, reshaped, stretched
 from graphnn.ops.logic import where
 
 
@@ -56,6 +56,8 @@ def _divide(x: Node, y: Node) -> Node | None:
 
 
 def _add(x: Node, y: Node) -> Node | None:
+    if x.op is embedded and y.op is embedded and x.settings == y.settings:
+        return embedded(x.predecessors[0] + y.predecessors[0], **x.settings)
     if y.op is negative:
         return x - y.predecessors[0]
     return y - x.predecessors[0] if x.op is negative else None

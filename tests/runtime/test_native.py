@@ -221,3 +221,75 @@ def test_large_arrays_without_rows_are_shared_among_threads(backend):
     one, three = (gn.compile(outputs, backend, threads)(feed) for threads in (1, 3))
     assert_all_close(one, gn.compile(outputs, "numpy")(feed))
     assert all(np.array_equal(a, b) for a, b in zip(one, three, strict=True))
+
+
+@pytest.mark.parametrize("rows", [None, 19])
+@pytest.mark.parametrize("backend", MACHINE_CODE)
+def test_slices_of_a_large_array_leave_zeros_around_their_gradients(backend, rows):
+    M = gn.Input("M", (40, 30))
+    value = np.random.default_rng(0).normal(size=(rows, 40, 30) if rows else (40, 30))
+    slices = [np.s_[3:-2, 1:], np.s_[3:-2, 1:], np.s_[:, 4:9], np.s_[::3, 2:], np.s_[7:7, :]]
+    expected = np.zeros_like(value)
+    for part in slices:
+        expected[(..., *part)] += np.cos(value[(..., *part)])
+    slope = gn.compile(gn.grad(sum(np.sin(M[part]).sum() for part in slices), M), backend)
+    slope(value + 1)  # which leaves other numbers in memory
+    np.testing.assert_allclose(slope(value), expected, rtol=1e-14, atol=1e-15)
+
+
+class TestShortCalls:
+    """From its second call on, a short program runs as a built-in function."""
+
+    @pytest.fixture
+    def objective(self):
+        x, w = gn.Input("x"), gn.Parameter("w", [1.0, 2.0])
+        objective = gn.Objective(x * np.log(w[0]) + w[1] ** 2, {"x": [1.0, 2.0]}, backend="native")
+        for _ in range(3):
+            objective.value_and_grad(objective.x0)
+        assert isinstance(objective._shortcut, type(len))
+        return objective
+
+    @pytest.mark.parametrize(
+        "vector",
+        [
+            np.array([2.0, 3.0]),
+            [2, 3],
+            np.array([2, 3]),
+            np.array([2, 3], np.float32),
+            np.array([2, 3], ">f8"),
+            np.array([2.0, 9.0, 3.0])[::2],
+            np.array([3.0, 2.0])[::-1],
+            np.frombuffer(bytes(1) + np.array([2.0, 3.0]).tobytes(), offset=1),
+        ],
+    )
+    def test_any_vector_gives_the_same(self, objective, vector):
+        value, gradient = objective.value_and_grad(vector)
+        assert type(value) is float and value == pytest.approx(3 * np.log(2) + 18, rel=1e-15)
+        assert gradient.tolist() == [1.5, 12.0]
+
+    @pytest.mark.parametrize("vector", [np.ones(3), np.ones((2, 1)), np.array(1.0), np.ones(0)])
+    def test_other_shapes_are_refused(self, objective, vector):
+        with pytest.raises(ValueError, match="must have shape"):
+            objective.value_and_grad(vector)
+
+    def test_a_nan_still_warns(self, objective):
+        with pytest.warns(gn.NotFiniteWarning, match="log"):
+            assert np.isnan(objective.value_and_grad(np.array([-1.0, 0.0]))[0])
+
+    def test_the_caller_owns_the_results_and_nothing_leaks(self, objective):
+        good, bad = np.array([2.0, 3.0]), np.array([-1.0, 0.0])
+        first = objective.value_and_grad(good)[1]
+        blocks, references = sys.getallocatedblocks(), sys.getrefcount(good)
+        for _ in range(5000):
+            objective.value_and_grad(good + 1)
+            objective._shortcut(good)
+            objective._shortcut(bad)
+        assert first.tolist() == [1.5, 12.0]
+        assert sys.getallocatedblocks() < blocks + 500 and sys.getrefcount(good) == references
+
+    def test_threads_may_share_it(self, objective):
+        def slopes(w):
+            return {objective.value_and_grad(np.array([1.0, w]))[1][1] for _ in range(20_000)}
+
+        with ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(slopes, range(4))) == [{0}, {4}, {8}, {12}]

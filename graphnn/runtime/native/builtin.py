@@ -115,7 +115,7 @@ _new_function = ctypes.PYFUNCTYPE(
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 
 
-def as_builtin(workspace: Workspace, part: slice, processor: jit.Processor, keep_alive: object) -> Shortcut:
+def as_builtin(workspace: Workspace, part: slice, keep_alive: object) -> Shortcut:
     """The function that runs the workspace's program on a vector for its first pack."""
     if not getattr(sys, "_is_gil_enabled", lambda: True)():
         return no_shortcut
@@ -123,7 +123,7 @@ def as_builtin(workspace: Workspace, part: slice, processor: jit.Processor, keep
     wanted = results[part]
     pack_at, results_at, part_at = (array.ctypes.data for array in (pack, results, wanted))
     call = _Call(frame.code.start, frame.address, pack_at, pack.size, results_at, part_at, wanted.size)
-    method = _method(processor)
+    method = _method(frame.code.processor)
     state = (np.array(call, np.int64), np.empty, wanted.size, workspace, method, keep_alive)
     function: Shortcut = _new_function(method, state, None)
     return function

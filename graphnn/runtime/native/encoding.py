@@ -14,8 +14,7 @@ from graphnn.runtime.native.assembler import Assembler
 from graphnn.runtime.native.control import Control
 from graphnn.runtime.native.fusion import Kernel
 from graphnn.runtime.native.geometry import Geometry
-from graphnn.runtime.native.places import Apply, InPython, Move, Product, Transfer
-from graphnn.runtime.native.steps import Section
+from graphnn.runtime.native.places import Apply, InPython, Move, Product, Section, Transfer
 
 _KERNELS_PER_MODULE = 64
 
@@ -65,7 +64,7 @@ class LongSweep(NamedTuple):
 class Encoding:
     def __init__(self, geometry: Geometry, processor: jit.Processor, bake: bool) -> None:
         self.geometry = geometry
-        self._processor, self._bake = processor, bake
+        self.processor, self._bake = processor, bake
         self._words: list[int] = []
         self._shared: dict[tuple[type, Description], list[int]] = defaultdict(list)
         self._baked: list[tuple[int, Description, list[int]]] = []
@@ -121,14 +120,16 @@ class Encoding:
         words[claim - 1], words[body - 1] = opening - begin, len(words) - opening
         self._control(control.next_block, geometry.height, section.lanes, body - len(words))
         self._control(control.close_chunk, claim - len(words))
-        self._for_python[begin] = LongSweep(section, chunk, claim - begin, len(words) - begin)
+        self._for_python[begin] = LongSweep(
+            section._replace(steps=[]), chunk, claim - begin, len(words) - begin
+        )
 
     def finish(self, verdict: int) -> None:
         """Generate the code that is missing, and fix the records in memory."""
         self._control(control.finish, verdict)
         routines = [Control(routine, self.geometry.width) for routine in control.ROUTINES]
         addresses = shared_kernels(
-            [*routines, *(description for _, description in self._shared)], self._processor
+            [*routines, *(description for _, description in self._shared)], self.processor
         )
         for (_, description), starts in self._shared.items():
             address = addresses[description]
@@ -136,11 +137,11 @@ class Encoding:
                 self._words[start] = address
         for first in range(0, len(self._baked), _KERNELS_PER_MODULE):
             batch = self._baked[first : first + _KERNELS_PER_MODULE]
-            self._modules.append(jit.Module(definitions(kernel[1:] for kernel in batch), self._processor))
+            self._modules.append(jit.Module(definitions(kernel[1:] for kernel in batch), self.processor))
             for number, (start, _, _) in enumerate(batch):
                 self._words[start] = self._modules[-1].address(f"k{number}")
         self._records = np.array(self._words, np.int64)
-        self._words, self._shared, self._baked = [], {}, []
+        del self._words, self._shared, self._baked
 
         self.start: int = self._records.ctypes.data
         self.for_python = {self.start + 8 * start: task for start, task in self._for_python.items()}

@@ -17,7 +17,7 @@ from graphnn.runtime.native.builtin import as_builtin
 from graphnn.runtime.native.control import FINITE, NOT_FINITE
 from graphnn.runtime.native.encoding import Encoding, LongSweep
 from graphnn.runtime.native.fusion import allocate, fused, paired
-from graphnn.runtime.native.geometry import Geometry
+from graphnn.runtime.native.geometry import SHORTEST_BLOCK, Geometry, best_height
 from graphnn.runtime.native.memory import Frame, Workspace
 from graphnn.runtime.native.places import InPython, Product
 from graphnn.runtime.native.products import one_blas_thread, would_thread
@@ -34,95 +34,73 @@ class NativeExecutor:
     """With `fuse`, the graph gets code of its own; without, it runs on kernels that all graphs share."""
 
     def __init__(self, program: Program, fuse: bool, threads: int | None) -> None:
-        self.program, self.fuse, self.threads = program, fuse, threads or cores()
-        self.processor = jit.host()
-        self.steps = Steps(program)
-        kernels = [(fused if fuse else paired)(section.steps) for section in self.steps.sections]
-        shared_floats, self.block_elements = allocate(list(chain(*kernels)), self.steps.reserved)
-        splitter = Splitter(shared_floats)
-        self.sections = list(chain(*map(splitter.parts, self.steps.sections, kernels)))
-        self.shared_floats = splitter.end
-        self._tallest = self._best_height()
-        self._machines: dict[int, _Machine] = {}
+        self._program = program
+        self._new_machine = partial(_Machine, program, fuse, threads or cores())
+        self._machines: dict[bool, _Machine] = {}
         self._latest: tuple[int, _Machine] | None = None
-
-    def _best_height(self) -> int:
-        """Tall blocks spread each instruction's overhead, and short ones stay in the cache."""
-        steps = [
-            step for section in self.steps.sections if section.group is not None for step in section.steps
-        ]
-        matrix = max(
-            (place.buffer.size for s in steps if isinstance(s, Product) for place in (s.target, *s.operands)),
-            default=0,
-        )
-        if any(isinstance(step, InPython) for step in steps):
-            height, room = 4096, 1 << 19
-        elif matrix:
-            height, room = (256, 1 << 20) if matrix > 1 << 15 else (64, 1 << 17)
-        elif self.block_elements <= 32:
-            height, room = 64 if self.fuse else 256, 1 << 12
-        else:
-            height, room = 128, 1 << 17
-        while height > 8 and height * self.block_elements > room:
-            height //= 2
-        return height
 
     def run(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
         latest = self._latest
         if latest is None or latest[0] != rows.token:
-            latest = self._latest = (rows.token, self._machine_for(max(rows.counts, default=0)))
+            latest = self._latest = (rows.token, self._machine_for(rows))
         return latest[1].run(packs, rows)
 
     def shortcut(self, other_packs: Sequence[Any], rows: Rows, part: slice) -> Shortcut:
-        program = self.program
+        program = self._program
         if program.row_outputs or not program.packs or program.work(rows) > _SHORT_CALL:
             return no_shortcut
-        workspace = self._machine_for(max(rows.counts, default=0)).standing_workspace(other_packs, rows)
-        return no_shortcut if workspace is None else as_builtin(workspace, part, self.processor, rows)
+        workspace = self._machine_for(rows).standing_workspace(other_packs, rows)
+        return no_shortcut if workspace is None else as_builtin(workspace, part, rows)
 
-    def _machine_for(self, rows: int) -> _Machine:
-        """A few rows get a block of one vector; each height has records of its own."""
-        height = self._tallest if rows > 8 else 8
-        if height not in self._machines:
-            self._machines[height] = _Machine(self, height)
-        return self._machines[height]
+    def _machine_for(self, rows: Rows) -> _Machine:
+        few_rows = max(rows.counts, default=0) <= SHORTEST_BLOCK
+        if few_rows not in self._machines:
+            self._machines[few_rows] = self._new_machine(few_rows)
+        return self._machines[few_rows]
 
 
 class _Machine:
     """The program encoded for one height of block, with the workspaces that are not in use."""
 
     @engine_pass
-    def __init__(self, executor: NativeExecutor, height: int) -> None:
-        program, steps, width = executor.program, executor.steps, executor.processor.width
-        running_totals = width * max(section.lanes for section, _ in executor.sections)
-        geometry = Geometry(height, width, running_totals + -running_totals % ALIGNMENT)
+    def __init__(self, program: Program, fuse: bool, threads: int, few_rows: bool) -> None:
+        steps, processor = Steps(program), jit.host()
+        kernels = [(fused if fuse else paired)(section.steps) for section in steps.sections]
+        shared_floats, block_elements = allocate(list(chain(*kernels)), steps.reserved)
+        splitter = Splitter(shared_floats)
+        sections = list(chain(*map(splitter.parts, steps.sections, kernels)))
+
+        height = SHORTEST_BLOCK if few_rows else best_height(steps.sections, block_elements, fuse)
+        running_totals = processor.width * max(section.lanes for section, _ in sections)
+        geometry = Geometry(height, processor.width, running_totals + -running_totals % ALIGNMENT)
         self._results_slot = Slot.ARRAYS + len(program.many)
         self._counts_slot = self._results_slot + len(program.row_outputs)
-
-        self._code = code = Encoding(geometry, executor.processor, bake=executor.fuse)
-        for section, kernels in executor.sections:
-            code.add(section, kernels, self._counts_slot)
+        self._code = code = Encoding(geometry, processor, bake=fuse)
+        for section, its_kernels in sections:
+            code.add(section, its_kernels, self._counts_slot)
         code.finish(steps.verdict)
 
-        block_floats = geometry.block_start + executor.block_elements * height
+        block_floats = geometry.block_start + block_elements * height
         self._new_frame = partial(Frame, code, block_floats, self._counts_slot + len(program.many))
         shapes = [pack[0].shape if len(pack) == 1 and pack[0].shape else (-1,) for pack in program.packs]
-        self._new_workspace = partial(Workspace, steps, executor.shared_floats, shapes=shapes)
+        packs = list(zip(steps.packs, shapes, strict=True))
+        self._new_workspace = partial(Workspace, splitter.end, steps.constants, packs, steps.results)
         self._idle: list[Workspace] = []
-        self._sweeper = Sweeper(self._new_frame, executor.threads)
+        self._sweeper = Sweeper(self._new_frame, threads)
         self._counts = steps.counts
         self._row_outputs = [(program.group[node], node.shape) for node in program.row_outputs]
         self._restrains_blas = any(
-            isinstance(step, Product) and would_thread(step, 1 if section.group is None else height)
+            would_thread(step, 1 if section.group is None else height)
             for section in steps.sections
             for step in section.steps
+            if isinstance(step, Product)
         )
 
     def run(self, packs: Sequence[Any], rows: Rows) -> tuple[Array, list[Array], bool]:
         try:
             workspace = self._idle.pop()
         except IndexError:
-            workspace = self._new_workspace(frame=self._new_frame())
+            workspace = self._new_workspace(self._new_frame())
         for memory, values in zip(workspace.packs, packs):  # noqa: B905 (the keyword costs time)
             memory[...] = values
         if workspace.token != rows.token:
@@ -148,7 +126,7 @@ class _Machine:
             for task in self._code.for_python.values()
         ):
             return None
-        workspace = self._new_workspace(frame=self._new_frame())
+        workspace = self._new_workspace(self._new_frame())
         self._point_at(rows, workspace)
         for memory, values in zip(workspace.packs[1:], other_packs, strict=True):
             memory[...] = values

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 from graphnn.graph import Shape
@@ -26,6 +27,7 @@ def fused(steps: Sequence[Step]) -> list[Kernel]:
     """Group the steps into as few kernels as their order allows, for a graph that gets code of its own."""
     kernels: list[Kernel] = []
     lengths: list[int] = []
+    before: dict[int, list[Kernel]] = defaultdict(list)
     latest: dict[Shape, int] = {}
     written: dict[Buffer, tuple[int, Step]] = {}
 
@@ -37,11 +39,11 @@ def fused(steps: Sequence[Step]) -> list[Kernel]:
         at, writer = written.get(step.target.buffer, (-1, step))
         return at < number or (at == number and isinstance(writer, Apply) and writer.mode is step.mode)
 
-    for step in steps:
+    for step, fills in _with_fills(steps):
         number, length = len(kernels), 0
         if isinstance(step, Apply):
             candidate, length = latest.get(step.target.shape), code_length(step.op) or 1
-            room = _LONGEST_KERNEL * (3 if step.target.buffer.size > 4096 else 1) - length
+            room = _LONGEST_KERNEL * (3 if math.prod(step.target.shape) > 4096 else 1) - length
             if candidate is not None and lengths[candidate] <= room and may_join(step, candidate):
                 number = candidate
             latest[step.target.shape] = number
@@ -50,8 +52,33 @@ def fused(steps: Sequence[Step]) -> list[Kernel]:
             lengths.append(0)
         kernels[number].append(step)
         lengths[number] += length
+        before[number] += fills
         written[step.target.buffer] = (number, step)
-    return kernels
+    return [kernel for number, own in enumerate(kernels) for kernel in (*before.get(number, ()), own)]
+
+
+def _with_fills(steps: Sequence[Step]) -> Iterator[tuple[Step, list[Kernel]]]:
+    """Each step, with those that first fill its target, as a sum's does with zeros.
+
+    They go just before whichever kernel the step joins, and so do not cut that kernel in two.
+    """
+    fills: list[Kernel] = []
+    begun: set[Buffer] = set()
+    for step, following in zip(steps, [*steps[1:], None], strict=False):
+        is_fill = (
+            isinstance(step, Apply) and step.op is positive and step.operands[0].buffer.literal is not None
+        )
+        if (
+            is_fill
+            and step.target.buffer not in begun
+            and following
+            and following.target.buffer is step.target.buffer
+        ):
+            fills.append([step])
+        else:
+            yield step, fills
+            fills = []
+            begun.add(step.target.buffer)
 
 
 def paired(steps: Sequence[Step]) -> list[Kernel]:

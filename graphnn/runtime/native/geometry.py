@@ -1,11 +1,25 @@
-"""How elements become floats in memory, once the height of a block is chosen."""
+"""The height of a block, and how elements then become floats in memory."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphnn.runtime.native.assembler import Slot
-from graphnn.runtime.native.places import ARRAY, BLOCK, LANES, SHARED, TOTALS, Place
+from graphnn.runtime.native.places import (
+    ARRAY,
+    BLOCK,
+    LANES,
+    SHARED,
+    TOTALS,
+    InPython,
+    Place,
+    Product,
+    Section,
+)
+
+SHORTEST_BLOCK = 8
+"""One vector of rows, on the widest processors."""
 
 
 class Geometry(NamedTuple):
@@ -42,3 +56,21 @@ class Geometry(NamedTuple):
 
 
 _SLOTS = {SHARED: Slot.SHARED, BLOCK: Slot.BLOCK, TOTALS: Slot.TOTALS}
+
+
+def best_height(sections: Sequence[Section], block_elements: int, fused: bool) -> int:
+    """Tall blocks spread each instruction's overhead, and short ones stay in the cache."""
+    steps = [step for section in sections if section.group is not None for step in section.steps]
+    products = [step for step in steps if isinstance(step, Product)]
+    matrix = max((place.buffer.size for s in products for place in (s.target, *s.operands)), default=0)
+    if any(isinstance(step, InPython) for step in steps):
+        height, room = 4096, 1 << 19
+    elif matrix:
+        height, room = (256, 1 << 20) if matrix > 1 << 15 else (64, 1 << 17)
+    elif block_elements <= 32:
+        height, room = 64 if fused else 256, 1 << 12
+    else:
+        height, room = 128, 1 << 17
+    while height > SHORTEST_BLOCK and height * block_elements > room:
+        height //= 2
+    return height

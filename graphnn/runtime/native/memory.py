@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from graphnn.graph import Array
+from graphnn.graph import Array, Shape
 from graphnn.runtime.native.assembler import Slot
 from graphnn.runtime.native.encoding import Encoding
 from graphnn.runtime.native.places import BLOCK, InPython, Place
-from graphnn.runtime.native.steps import ALIGNMENT, Steps
+from graphnn.runtime.native.steps import ALIGNMENT
 
 _OVERRUN = 64
 """A kernel's last vector may reach this many floats past its last element."""
@@ -60,17 +60,20 @@ class Workspace:
     """Shared memory, and the calling thread's frame. One call at a time uses it."""
 
     def __init__(
-        self, steps: Steps, shared_floats: int, frame: Frame, shapes: Sequence[tuple[int, ...]]
+        self,
+        floats: int,
+        constants: Sequence[tuple[slice, Array | float]],
+        packs: Sequence[tuple[slice, Shape]],
+        results: slice,
+        frame: Frame,
     ) -> None:
-        self.shared = aligned_zeros(shared_floats)
+        self.shared = aligned_zeros(floats)
         self.frame = frame
         frame.words[Slot.SHARED] = self.shared.ctypes.data
-        for span, value in steps.constants:
+        for span, value in constants:
             self.shared[span] = value
-        self.packs = [
-            self.shared[span].reshape(shape) for span, shape in zip(steps.packs, shapes, strict=True)
-        ]
-        self.results = self.shared[steps.results]
+        self.packs = [self.shared[span].reshape(shape) for span, shape in packs]
+        self.results = self.shared[results]
         self.token = -1
         """That of the rows to which the frame points."""
         self._subtotals = np.empty(0)

@@ -16,6 +16,7 @@ import numpy as np
 
 from graphnn.graph import Node, Op, Shape
 from graphnn.ops.kinds import Linear
+from graphnn.runtime.program import Rows
 
 
 class Region(IntEnum):
@@ -179,3 +180,30 @@ class InPython(NamedTuple):
 
 
 Step: TypeAlias = Apply | Transfer | Move | Product | InPython
+
+_CHUNK_WORK, _CHUNK_WORK_PER_TOTAL = 10_000, 8
+"""In counted nanoseconds."""
+_ACCURATE_ROWS = 4096
+"""Within a chunk, totals are added in sequence, so longer chunks would lose accuracy."""
+
+
+class Section(NamedTuple):
+    """The steps of one stage. A sweep leaves `totals` floats at `offset`, the first `lanes` of them by vector."""
+
+    group: int | None
+    steps: list[Step]
+    work: float = 0
+    offset: int = 0
+    lanes: int = 0
+    totals: int = 0
+    length: int = 0
+    height: int = 0
+    """For a sweep along an axis of a shared array: its length, and that of a block."""
+
+    def rows(self, fed: Rows) -> int:
+        return self.length if self.group is None else fed.counts[self.group]
+
+    def chunk_rows(self, height: int) -> int:
+        """Enough rows to pay for a chunk's own totals, in whole blocks."""
+        rows = (_CHUNK_WORK + _CHUNK_WORK_PER_TOTAL * self.totals) / max(self.work, 0.1)
+        return height * math.ceil(min(rows, max(_ACCURATE_ROWS, self.totals / 8)) / height)

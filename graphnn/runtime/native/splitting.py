@@ -17,12 +17,12 @@ from graphnn.runtime.native.places import (
     Buffer,
     Place,
     Product,
+    Section,
     axes_of,
     coalesced,
     whole,
 )
 from graphnn.runtime.native.products import suits_blas
-from graphnn.runtime.native.steps import Section
 from graphnn.runtime.native.vectors import code_length
 
 _WORTH_SPLITTING = 100_000

@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from graphnn.graph import Array, Constant, Node, Op, Shape
 from graphnn.ops.arithmetic import multiply, positive
-from graphnn.ops.arrange import embedded, joined, overlaid, part_spans, reshaped, sliced
+from graphnn.ops.arrange import Spans, embedded, joined, overlaid, part_spans, reshaped, sliced
 from graphnn.ops.indexing import gather, scatter
 from graphnn.ops.kinds import Linear
 from graphnn.ops.products import contract
@@ -33,43 +33,19 @@ from graphnn.runtime.native.places import (
     Place,
     Product,
     Region,
+    Section,
     Step,
     Transfer,
     whole,
 )
 from graphnn.runtime.native.products import suits_blas
 from graphnn.runtime.native.vectors import code_length
-from graphnn.runtime.program import Program, Rows, Stage, work_of
+from graphnn.runtime.program import Program, Stage, work_of
 
 ALIGNMENT = 8
 """Arrays start on a cache line."""
 
-_CHUNK_WORK, _CHUNK_WORK_PER_TOTAL = 10_000, 8
-"""In counted nanoseconds."""
-_ACCURATE_ROWS = 4096
-"""Within a chunk, totals are added in sequence, so longer chunks would lose accuracy."""
-
-
-class Section(NamedTuple):
-    """The steps of one stage. A sweep leaves `totals` floats at `offset`, the first `lanes` of them by vector."""
-
-    group: int | None
-    steps: list[Step]
-    work: float = 0
-    offset: int = 0
-    lanes: int = 0
-    totals: int = 0
-    length: int = 0
-    height: int = 0
-    """For a sweep along an axis of a shared array: its length, and that of a block."""
-
-    def rows(self, fed: Rows) -> int:
-        return self.length if self.group is None else fed.counts[self.group]
-
-    def chunk_rows(self, height: int) -> int:
-        """Enough rows to pay for a chunk's own totals, in whole blocks."""
-        rows = (_CHUNK_WORK + _CHUNK_WORK_PER_TOTAL * self.totals) / max(self.work, 0.1)
-        return height * math.ceil(min(rows, max(_ACCURATE_ROWS, self.totals / 8)) / height)
+_WORTH_MARGINS = 256
 
 
 class Steps:
@@ -225,8 +201,8 @@ class Steps:
             for position, part in enumerate(operands):
                 self._apply(target.viewed(sliced, {"spans": part_spans(node, position)}), positive, [part])
         elif op is embedded:
-            if node.predecessors[0].size < node.size:
-                self._apply(target, positive, [self._zero])
+            for margin in _margins(node):
+                self._apply(target.viewed(sliced, {"spans": margin}), positive, [self._zero])
             self._apply(target.viewed(sliced, {"spans": node.settings["spans"]}), positive, operands)
         elif op is overlaid:
             self._apply(target, positive, [self._zero])
@@ -302,6 +278,20 @@ def _view(node: Node, operand: Place) -> Place | None:
     return (
         operand.viewed(node.op, dict(node.settings)) if isinstance(node.op, Linear) and node.op.view else None
     )
+
+
+def _margins(embedding: Node) -> list[Spans]:
+    """Slices that cover what an embedding leaves zero. Unless it is large and solid, one covers everything."""
+    spans, sizes = embedding.settings["spans"], embedding.settings["shape"]
+    everything = [(0, size, 1) for size in sizes]
+    if embedding.size < _WORTH_MARGINS or any(step != 1 for _, _, step in spans):
+        return [tuple(everything)] * (embedding.predecessors[0].size < embedding.size)
+    return [
+        (*everything[:axis], margin, *everything[axis + 1 :])
+        for axis, ((start, count, _), size) in enumerate(zip(spans, sizes, strict=True))
+        for margin in ((0, start, 1), (start + count, size - start - count, 1))
+        if margin[1]
+    ]
 
 
 def _in_one_loop(contraction: Node, target: Place, operands: Sequence[Place]) -> list[Place]:
