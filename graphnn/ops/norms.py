@@ -13,9 +13,30 @@ from graphnn.ops.arithmetic import sqrt
 from graphnn.ops.dispatch import implements, plain
 from graphnn.ops.kinds import Composite, Elementwise, misfit
 from graphnn.ops.logic import where
-from graphnn.ops.reductions import axes_of, reduction, summed, with_axes_kept
+from graphnn.ops.markers import stop_gradient
+from graphnn.ops.reductions import axes_of, count_along, largest, reduction, summed, with_axes_kept
 
-_SCALE = 2.0**600
+scaled_sqrt = Elementwise(
+    "scaled_sqrt",
+    lambda square, scale: scale * np.sqrt(square),
+    lambda square, scale, result: (scale / (2 * sqrt(square)), sqrt(square)),
+    lowered=lambda square, scale: scale * sqrt(square),
+)
+"""scale · √square as one step, since the second derivative of the root alone may be out of range."""
+
+
+def _length(x: Node, axes: Shape, keepdims: bool) -> Node:
+    """The Euclidean norm, as s·‖x/s‖ for a scale s that needs no derivative.
+
+    Ordinarily s is 1. Far out it is about √‖x‖, with which the squares are as large as ‖x‖ and the factors
+    of a second derivative as large as 1/‖x‖, so that all stay in range.
+    """
+    peak = largest(abs(x), axes=axes) if count_along(x, axes) else summed(x, axes=axes)
+    tiny, huge = (peak > 0) & (peak < 1e-50), (peak > 1e50) & (peak < np.inf)
+    scale = stop_gradient(where(tiny | huge, sqrt(peak), 1) * where(huge, 4096, 1))  # room to add the squares
+    kept = with_axes_kept(scale, x, axes)
+    square = reductions.sum((x * (1 / kept)) ** 2, axes, keepdims=keepdims)
+    return scaled_sqrt(square, kept if keepdims else scale)
 
 
 def _is_ordinary(square: Any) -> Any:
@@ -28,15 +49,7 @@ rescued_sqrt = Elementwise(
     lambda square, rescue, result: (1 / (2 * result), None),
     lowered=lambda square, rescue: where(_is_ordinary(square), sqrt(square), rescue),
 )
-"""The root of the first operand. Where that has overflowed or underflowed, the second operand gives its root."""
-
-
-def _length(x: Node, axes: Shape, keepdims: bool) -> Node:
-    """The Euclidean norm."""
-    square = reductions.sum(x**2, axes, keepdims=keepdims)
-    scale = where(square > 1, 1 / _SCALE, _SCALE)
-    scaled = reductions.sum((x * with_axes_kept(scale, x, axes)) ** 2, axes, keepdims=keepdims)
-    return rescued_sqrt(square, sqrt(scaled) / scale)
+"""The root of the first operand, or the second where that is out of range. Only saved files hold it."""
 
 
 def _vector_norm(x: Node, axes: Shape, power: float) -> Node:

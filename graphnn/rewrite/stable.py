@@ -21,7 +21,7 @@ from graphnn.ops.arithmetic import (
 )
 from graphnn.ops.exponential import exp, log, log1p, sech_squared, tanh
 from graphnn.ops.logic import maximum, where
-from graphnn.ops.norms import LENGTH, rescued_sqrt
+from graphnn.ops.norms import LENGTH, scaled_sqrt
 from graphnn.ops.trigonometric import arctan_slope, direction_cosine, hypot
 from graphnn.rewrite import softmax
 from graphnn.rewrite.patterns import Lens, Rule, pattern
@@ -100,7 +100,7 @@ def _rules() -> list[Rule]:
         *(
             Rule(op, inner, _even_power)
             for op in (power, square, multiply)
-            for inner in (absolute, hypot, sqrt, rescued_sqrt)
+            for inner in (absolute, hypot, sqrt, scaled_sqrt)
         ),
         *(Rule(op, inner, _even_power) for op in (power, square) for inner in (multiply, divide)),
     ]

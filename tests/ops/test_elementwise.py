@@ -48,6 +48,7 @@ MATHEMATICS = {
     "arctan_slope": lambda x: 1 / (1 + x * x),
     "direction_cosine": lambda x, y: x / mp.hypot(x, y),
     "rescued_sqrt": lambda square, rescue: mp.sqrt(square),
+    "scaled_sqrt": lambda square, scale: scale * mp.sqrt(square),
     "arctan": mp.atan,
     "exp2": lambda x: 2**x,
     "log2": lambda x: mp.log(x, 2),

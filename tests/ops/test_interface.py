@@ -149,6 +149,26 @@ def test_the_second_derivative_of_a_large_determinant():
     assert_allclose([gn.second(y, t)(t=0), gn.grad(gn.grad(y, t), t)(t=0)], expected, rtol=1e-10)
 
 
+@pytest.mark.parametrize("scale", [1e-299, 1e-200, 1e-120, 1e-49, 1, 1e49, 1e120, 1e200, 1e299])
+def test_a_norm_bends_rightly_at_any_length(scale, backend):
+    x, unit = gn.Input("x", 3), np.array([0.6, -0.8, 0])
+    y, expected = np.linalg.norm(x), np.eye(3) - np.outer(unit, unit)
+    gradient, along = gn.grad(y, x), {x: np.eye(3)[0]}
+    outputs = [y, gradient, gn.hessian(y, x), gn.second(y, x)]
+    outputs += [gn.grad(gradient[0], x), gn.jvp(gn.jvp(y, along), along)]
+    length, slope, *bends = gn.compile(outputs, backend)(x=scale * unit)
+    assert_allclose([length / scale, *slope], [1, *unit], rtol=1e-15)
+    for found, truth in zip(bends, [expected, np.diag(expected), expected[0], expected[0, 0]], strict=True):
+        assert_allclose(found * scale, truth, rtol=1e-14)
+
+
+def test_a_norm_has_its_value_at_the_ends_of_the_range(backend):
+    x = gn.Input("x", 2)
+    rows = np.array([[1e308, 1e308], [3e-320, 4e-320], [0, 0], [np.inf, 1], [np.nan, 1]])
+    [found] = gn.compile(np.linalg.norm(x), backend).evaluate({x: rows}, warn=False)
+    assert_allclose(found, np.hypot(*rows.T), rtol=1e-15, atol=1e-323)
+
+
 def test_embeddings_sum_their_gradients_by_label(backend):
     table, words = gn.Parameter("table", np.arange(8.0).reshape(4, 2)), gn.Input("words", 2, dtype=int)
     e = gn.total((table[words] ** 2).sum() / 2)
