@@ -11,10 +11,13 @@ import numpy as np
 
 from graphnn.graph import Array, Constant, Node, Shape, as_node
 from graphnn.ops.arithmetic import add, chain
-from graphnn.ops.arrange import broadcast_to
+from graphnn.ops.arrange import broadcast_to, concatenate
 from graphnn.ops.dispatch import implements, plain
+from graphnn.ops.indexing import stack
 from graphnn.ops.kinds import Composite, Factorisation, Primitive, misfit
+from graphnn.ops.logic import where
 from graphnn.ops.products import chain_contract
+from graphnn.ops.running import cumprod
 
 _LARGEST_BY_MINORS = 16
 """Up to this size, the higher derivatives of det come from minors, which take n⁴ numbers but never divide."""
@@ -26,12 +29,12 @@ def _or_nan(function: Callable[..., Any]) -> Callable[..., Array]:
     def guarded(*stacks: Array) -> Array:
         with suppress(np.linalg.LinAlgError):
             return np.asarray(function(*stacks))
-        before = np.broadcast_shapes(*[stack.shape[:-2] for stack in stacks])
-        whole = [np.broadcast_to(stack, before + stack.shape[-2:]) for stack in stacks]
+        before = np.broadcast_shapes(*[x.shape[:-2] for x in stacks])
+        whole = [np.broadcast_to(x, before + x.shape[-2:]) for x in stacks]
         result = np.full(whole[-1].shape, np.nan)
         for place in np.ndindex(before):
             with suppress(np.linalg.LinAlgError):
-                result[place] = function(*[stack[place] for stack in whole])
+                result[place] = function(*[x[place] for x in whole])
         return result
 
     return guarded
@@ -55,9 +58,9 @@ def _one_number_each(shape: Shape) -> Shape:
 def _product(a: Node, b: Node, subscripts: tuple[Shape, Shape, Shape] = ((0, 1), (1, 2), (0, 2))) -> Node:
     """A product in the chain rule, of stacks of matrices. By default it is the matrix product."""
     before = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    stack = tuple(range(3, 3 + len(before)))
+    shared = tuple(range(3, 3 + len(before)))
     operands = [broadcast_to(x, before + x.shape[-2:]) for x in (a, b)]
-    return chain_contract.build(operands, {"subscripts": tuple(stack + labels for labels in subscripts)})
+    return chain_contract.build(operands, {"subscripts": tuple(shared + labels for labels in subscripts)})
 
 
 def _inner(a: Node, b: Node) -> Node:
@@ -120,14 +123,81 @@ def _cofactors_value(a: Array) -> Array:
     return result
 
 
-def _cofactors_tangent(tangents: Sequence[Node], a: Node, result: Node) -> Node:
-    [da], size = tangents, a.shape[-1]
-    if size > _LARGEST_BY_MINORS:
-        share = _inner(result, da)[..., None, None]
-        return chain(share, inverse(a).mT) - _product(_product(result, da.mT), inverse(a).mT)
+def _diagonalise(a: Array) -> Array:
+    """QR with the rows sorted and the columns pivoted, which is accurate however they are scaled."""
+    from scipy.linalg import qr, solve_triangular
+
+    if not np.isfinite(a).all():
+        return np.full((3, *a.shape), np.nan)
+    rows = np.argsort(-abs(a).max(1))
+    q, r, columns = qr(a[rows], pivoting=True)
+    pivots = np.diag(r).copy()
+    undo = solve_triangular(r / np.where(pivots, pivots, 1)[:, None], np.eye(len(a)), unit_diagonal=True)
+    left, right = q.T[:, np.argsort(rows)], undo[np.argsort(columns)]
+    if np.linalg.det(left) * np.linalg.det(right) < 0:
+        left[0], pivots[0] = -left[0], -pivots[0]
+    return np.stack([left, np.diag(pivots), right])
+
+
+def _diagonalised_value(a: Array) -> Array:
+    result = np.empty((*a.shape[:-2], 3, *a.shape[-2:]))
+    for place in np.ndindex(a.shape[:-2]):
+        result[place] = _diagonalise(a[place])
+    return result
+
+
+def _three_factors(factors: Node) -> tuple[Node, Node, Node]:
+    """L, the diagonal of D, and R."""
+    return factors[..., 0, :, :], factors[..., 1, :, :].diagonal(0, -2, -1), factors[..., 2, :, :]
+
+
+def _diagonalised_tangent(tangents: Sequence[Node], a: Node, result: Node) -> Node:
+    """L and R eliminate what moves off the diagonal. That never divides by the last pivot, the smallest."""
+    left, pivots, right = _three_factors(result)
+    moved, size = _product(_product(left, tangents[0]), right), a.shape[-1]
+    multipliers = where(np.tri(size, k=-1), -1 / pivots[..., None, :], 0)
+    parts = [
+        _product(chain(moved, multipliers), left),
+        chain(moved, np.eye(size)),
+        _product(right, chain(moved, multipliers.mT)),
+    ]
+    return stack(parts, -3)
+
+
+diagonalised = Factorisation(
+    "diagonalised", _diagonalised_value, lambda a: (*a[:-2], 3, *a[-2:]), _diagonalised_tangent
+)
+"""The stack of L, D and R, where L·a·R = D is diagonal and det L · det R = 1."""
+
+
+def _products_of_others(x: Node) -> Node:
+    """For each element, the product of all the others along the last axis, with no division."""
+    one = broadcast_to(1, (*x.shape[:-1], 1))
+    before = cumprod(concatenate([one, x[..., :-1]], -1), -1)
+    after = cumprod(concatenate([one, x[..., :0:-1]], -1), -1)
+    return before * after[..., ::-1]
+
+
+def _cofactors_by_diagonal(a: Node, da: Node) -> Node:
+    """In a diagonal matrix, the minor without rows and columns i and j is the product of the other pivots."""
+    left, pivots, right = _three_factors(diagonalised(a))
+    moved, identity = _product(_product(left, da), right), np.eye(a.shape[-1])
+    minors = where(identity, 0, _products_of_others(where(identity, 1, pivots[..., None, :])))
+    on_diagonal = _product(minors, moved.diagonal(0, -2, -1)[..., None])
+    change = chain(on_diagonal, identity) - chain(moved.mT, minors)
+    return _product(_product(left.mT, change), right.mT)
+
+
+def _cofactors_by_minors(a: Node, da: Node) -> Node:
+    size = a.shape[-1]
     others = np.array([np.delete(np.arange(size), skipped) for skipped in range(size)])
     minors = (..., others[:, None, :, None], others[None, :, None, :])
     return _inner(_cofactors(a[minors]), da[minors]) * Constant((-1.0) ** np.indices((size, size)).sum(0))
+
+
+def _cofactors_tangent(tangents: Sequence[Node], a: Node, result: Node) -> Node:
+    rule = _cofactors_by_minors if a.shape[-1] <= _LARGEST_BY_MINORS else _cofactors_by_diagonal
+    return rule(a, tangents[0])
 
 
 cofactors = Factorisation("cofactors", _cofactors_value, _same, _cofactors_tangent)

@@ -179,6 +179,7 @@ RULES: dict[str, Callable[..., bool]] = {
     "searchsorted": lambda edges, x, *, side: len(edges) == len(x) >= 1 and side in ("left", "right"),
     **dict.fromkeys(("contract", "chain_contract"), _contract),
     **dict.fromkeys(("inv", "cofactors", "det", "det_sign", "logabsdet", "cholesky"), _is_square),
+    "diagonalised": _is_square,
     "solve_columns": lambda a, b, /: _is_square(a) and len(a) == len(b) and a[-1] == b[-2],
     "total": lambda x, /: True,
     "row_sum": lambda *shapes: len(shapes) in (2, 3),

@@ -33,6 +33,7 @@ SHAPES = {"s": (), "u": (3,), "v": (3,), "w": (5,), "A": (2, 3), "B": (3, 2), "M
 SHAPES |= {"E": (0, 2)}
 linalg, norm, I3 = np.linalg, np.linalg.norm, np.eye(3)
 sinc = either(np.sinc, np.vectorize(mp.sincpi, otypes=[object]))
+cofactors = gn.ops.OPERATIONS["cofactors"]
 USED_BY_CASES = (gn, fuzzy, scipy, cholesky, det, inv, log, solve)
 
 
@@ -109,6 +110,7 @@ CASES += [
     _case("linalg.vector_norm(A, ord=3, axis=1)", "(A**3).sum(1) ** (1 / 3)"),
     _case("norm(A, 1) + 2 * norm(X, -np.inf, (2, 1))", "A.sum(0).max() + 2 * X.sum(1).min(1)"),
     _case("linalg.slogdet(M).logabsdet * linalg.slogdet(M).sign", "log(abs(det(M))) * np.sign(det(M))"),
+    _case("cofactors(np.pad(M, (0, 14)) + np.eye(17))[:3, :3]", "det(M + I3) * inv(M + I3).T"),
     _case("linalg.cholesky(M + 3 * I3, upper=True)", "cholesky(M.T + 3 * I3).T"),
     _case("linalg.matrix_power(M + I3, -2)", "inv(M + I3) @ inv(M + I3)"),
     _case("np.interp(s, [0, 1, 2], u) + np.interp(-s, [0, 1, 2], u)", "2 * u[0] + s * (u[1] - u[0])"),

@@ -3,8 +3,10 @@
 import re
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
+import mpmath as mp
 import numpy as np
 import pytest
 import scipy.special
@@ -147,6 +149,40 @@ def test_the_second_derivative_of_a_large_determinant():
     y, ratio = np.linalg.det(a + t * b), np.linalg.solve(a, b)
     expected = np.linalg.det(a) * (np.trace(ratio) ** 2 - np.trace(ratio @ ratio))
     assert_allclose([gn.second(y, t)(t=0), gn.grad(gn.grad(y, t), t)(t=0)], expected, rtol=1e-10)
+
+
+@cache
+def hard_determinants(size=17):
+    """Matrices a and b, and the exact second derivative of det(a + t·b) at 0."""
+    random = np.random.default_rng(0)
+    a, b = random.integers(-9, 10, (2, 7, size, size)).astype(float)
+    a[:3, 0] = a[:3, 1] + a[:3, 2]  # one rank short
+    a[1, 0] += 1e-12 * b[0, 0]  # nearly so
+    units = np.outer(*2.0 ** random.integers(-25, 26, (2, size)))
+    a[2], b[2] = a[2] * units, b[2] * units
+    a[3, :2] = a[3, 2:4]  # two ranks short
+    a[4, :, :2] = 0
+    a[5, 0] *= 1e-200
+    bends = []
+    with mp.workdps(150):
+        for start, direction in zip(map(mp.matrix, a.tolist()), map(mp.matrix, b.tolist()), strict=True):
+            step = mp.mpf(10) ** -20
+            # Never at t = 0, where mpmath's elimination finds no pivot.
+            near, far = (
+                mp.det(start + t * direction) + mp.det(start - t * direction) for t in (step, 2 * step)
+            )
+            bends.append(float((far - near) / (3 * step**2)))
+    return a, b, bends
+
+
+def test_a_large_determinant_bends_rightly_at_and_near_singular_matrices(backend):
+    starts, directions, expected = hard_determinants()
+    a, b, t = gn.Input("a", starts.shape[1:]), gn.Input("b", starts.shape[1:]), gn.Input("t")
+    y = np.linalg.det(a + t * b)
+    bends = [gn.second(y, t), gn.grad(gn.grad(y, t), t), gn.jvp(gn.jvp(y, {t: 1}), {t: 1})]
+    assert_allclose(gn.compile(bends, backend)(a=starts, b=directions, t=0), [expected] * 3, rtol=1e-11)
+    stacked = gn.hessian(np.linalg.det(starts[:2] + t * directions[:2]).sum(), t)
+    assert_allclose(gn.compile(stacked, backend)(t=0), sum(expected[:2]), rtol=1e-11)
 
 
 @pytest.mark.parametrize("scale", [1e-299, 1e-200, 1e-120, 1e-49, 1, 1e49, 1e120, 1e200, 1e299])
