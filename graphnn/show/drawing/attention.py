@@ -75,9 +75,10 @@ def _note_what_is_unseen(scene: Scene, focus: Symbol, parts: Parts) -> None:
         for side in (parts.sources(owner), parts.successors(owner))
     )
     focus.has_unseen_successors = max([len(after), *after]) > _MOST_NEIGHBOURS
-    focus.shows_all_terms = max([len(before), *before]) <= _MOST_NEIGHBOURS
+    has_unseen_sources = max([len(before), *before]) > _MOST_NEIGHBOURS
+    focus.shows_all_terms &= not has_unseen_sources
     note = f"Only {focus.name} and its neighbours are shown"
-    if focus.has_unseen_successors or not focus.shows_all_terms:
+    if focus.has_unseen_successors or has_unseen_sources:
         note += f": the first {_MOST_NEIGHBOURS} of a layer, from {sum(before):,} before it and {sum(after):,} after"
     scene.notes.append(note + ".")
 

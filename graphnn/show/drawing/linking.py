@@ -41,10 +41,10 @@ class Linker:
                 continue
             if _touches_group(links[0]) or (self._view == "layers" and len(links) > _MOST_PARALLEL):
                 links, target.shows_all_terms = [self._bundle(links)], False
-            elif not any(link.name for link in links):
+            elif len(links) > 1 and not any(link.name for link in links):
                 carried = [link.carries_back for link in links if link.carries_back]
                 links[0].carries_back = summed(carried) if len(carried) == len(links) else None
-                del links[1:]
+                links, target.shows_all_terms = links[:1], False
             target.arriving += links
             if source:
                 source.leaving += links
@@ -91,11 +91,12 @@ class Linker:
     def _pairs(self, term: Term, unit: int | None) -> list[tuple[int | None, int | None]]:
         """For each link of a term, the source's element and the weight's place in its leaf. None is all."""
         places = np.array(0) if term.weight is None else self._places(term.weight)
+        if unit is None and (term.weight is None or places.size != 1):
+            return [(None, None)]
+        pairs: list[tuple[int | None, Any]]
         if unit is None:
-            is_scalar = term.weight is not None and places.size == 1
-            return [(None, max(0, places.item()) if is_scalar else None)]
-        # The remainders broadcast a single source or weight over the layer.
-        if term.source_axis is None:
+            pairs = [(None, places.item())]
+        elif term.source_axis is None:  # the remainders broadcast a single source or weight over the layer
             pairs = [(unit % term.source.size, places.flat[unit % places.size])]
         else:
             by_source = np.moveaxis(places, term.source_axis, 0).reshape(term.source.size, -1)

@@ -1,5 +1,7 @@
 """The numbers of a diagram are right, and stand where they belong."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -206,3 +208,22 @@ def test_the_legend_claims_only_what_is_there():
     assert {"relu dial: 0 to 2, the largest here", "w < 0"} <= set(
         words(gn.draw(gn.relu(w * x), {"x": -1, "w": -2}))
     )
+
+
+def test_the_arithmetic_that_a_page_tells_adds_up():
+    x, y, w = gn.Input("x"), gn.Input("y"), gn.Parameter("w", 0.5)
+    o = gn.logistic(w * x + 1)
+    added_twice = gn.tanh(w * o + y + y)
+    absent_link = gn.tanh(gn.where(np.array(False), w, 0) * x + w * y)
+    holds_a_derivative = (gn.grad(o, x) - o) ** 2
+    for e, focus in [
+        (added_twice, None),
+        (added_twice, added_twice),
+        (absent_link, None),
+        (holds_a_derivative, None),
+    ]:
+        page = gn.draw(e, {x: 0.3, y: -0.7}, view="layers", focus=focus, digits=12).html.replace("−", "-")
+        equations = re.findall(r"= ([-+·()\d. ]+) = (-?[\d.]+)", page)
+        assert equations
+        for worked, result in equations:
+            assert eval(worked.replace("·", "*")) == pytest.approx(float(result), rel=1e-9)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 from collections.abc import Iterable
 from functools import cached_property
@@ -11,7 +12,7 @@ import numpy as np
 from graphnn.graph import Node, upstream
 from graphnn.graph.walk import relink
 from graphnn.show.drawing.glyphs import UNFINISHED
-from graphnn.show.drawing.readings import Direct, Reading, Sheet
+from graphnn.show.drawing.readings import Direct, Line, Reading, Sheet
 from graphnn.show.drawing.scene import LINEAR, Link, Scene, Symbol
 from graphnn.show.drawing.timeline import Timeline
 from graphnn.show.explain import explain
@@ -98,10 +99,17 @@ class Narrator:
         worked = f"{_sum(arrivals)}{unseen} = " if arrivals else ""
         words = f"{symbol.name}: {adjoint.label} = {worked}{total}"
         if delta:
-            slope = self._slopes.get(symbol)
-            product = f"A·B = {_factor(total)}·{_factor(sheet.text(slope))}" if slope else "A"
-            words += f", δ = {product} = {sheet.text(delta.reading)}"
+            words += f", δ = {self._product(symbol, sheet, adjoint, delta)}{sheet.text(delta.reading)}"
         return words
+
+    def _product(self, symbol: Symbol, sheet: Sheet, adjoint: Line, delta: Line) -> str:
+        """How δ comes from A. There is more to it where the error holds a derivative of the neuron."""
+        if symbol not in self._slopes:
+            return "A = "
+        factors = adjoint.reading, self._slopes[symbol]
+        if not math.isclose(math.prod(map(sheet.value, factors)), sheet.value(delta.reading)):
+            return ""
+        return f"A·B = {'·'.join(_factor(sheet.text(factor)) for factor in factors)} = "
 
     def _listed(self, symbol: Symbol, sheet: Sheet, backward: bool) -> str:
         captions = [sheet.caption(line) for line in symbol.lines if line.is_backward == backward]
