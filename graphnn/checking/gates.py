@@ -13,6 +13,7 @@ import numpy as np
 
 from graphnn.checking.variations import Passing
 from graphnn.graph import Graph, Node, Parameter
+from graphnn.graph.origin import engine_pass
 from graphnn.graph.walk import relink
 from graphnn.ops import reductions
 from graphnn.ops.kinds import Elementwise, Primitive
@@ -41,16 +42,17 @@ class Link(NamedTuple):
 class Gated:
     """`y` is the copy, with gates on the links that lead from `source`: the nearest ones, if there are many."""
 
+    @engine_pass
     def __init__(self, graph: Graph, source: Node) -> None:
         self.links: list[Link] = []
-        self.complete = True
+        has_room = True
         image = {source: source}
         for node in graph.nodes:
             if node is not source and any(operand in image for operand in node.predecessors):
                 operands = [image.get(operand, operand) for operand in node.predecessors]
                 flowing = [i for i in _varying(node) if node.predecessors[i] in image]
-                self.complete = self.complete and len(self.links) + len(flowing) <= MOST_LINKS
-                image[node] = self._copy(node, operands, flowing if self.complete else [])
+                has_room = has_room and len(self.links) + len(flowing) <= MOST_LINKS
+                image[node] = self._copy(node, operands, flowing if has_room else [])
         self.y = image[graph.outputs[0]]
 
     def _copy(self, node: Node, operands: Sequence[Node], flowing: Sequence[int]) -> Node:

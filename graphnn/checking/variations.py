@@ -6,7 +6,7 @@ against never comes from here, but from the engine's own backend.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial, reduce
 from itertools import islice
@@ -15,6 +15,7 @@ from typing import TypeAlias
 import numpy as np
 
 from graphnn.graph import Array, Constant, Node, upstream
+from graphnn.graph.origin import engine_pass
 from graphnn.graph.walk import with_definition
 from graphnn.ops.arithmetic import add, chain, power
 from graphnn.ops.kinds import Elementwise, Primitive
@@ -51,17 +52,19 @@ class Variations:
     The graph runs as written, the way a person would compute it, unless `stable` is given.
     """
 
+    @engine_pass
     def __init__(self, outputs: Sequence[Node], feed: Mapping[Node, Array], stable: bool = False) -> None:
         self._outputs = dict.fromkeys(outputs)
         if stable:
             unfolded = Unfolded(outputs)
-            self._order, self._stands_for = unfolded.order, unfolded.stands_for
+            self._order, self._stands_for = unfolded.order, dict(unfolded.stands_for)
         else:
             self._order = upstream(outputs, with_definition)
             self._stands_for = {n: n.definition for n in self._order if n.definition is not None}
         many = [node for node, value in feed.items() if value.ndim > node.ndim]
         self._rows, self._counts = RowGroups(outputs, many), [len(feed[node]) for node in many]
         self._terms = self._fuse_sums_of_products()
+        self._stands_for |= {n: n.predecessors[0] for n in self._order if self._passes_through(n)}
         self._plain: dict[Node, Array] = {}
         for node in self._order:
             if node.predecessors:
@@ -72,6 +75,14 @@ class Variations:
         self.work = sum(value.size for value in self._plain.values())
         """How many numbers one variation computes."""
         self._at_once = min(_MOST_AT_ONCE, max(1, _ELEMENTS_AT_ONCE // max(self.work, 1)))
+
+    def _passes_through(self, node: Node) -> bool:
+        """Whether its value is just that of its first operand."""
+        if node in self._stands_for:
+            return False
+        if isinstance(node.op, RowSum):
+            return not self._rows.is_summed(node)
+        return isinstance(node.op, (Marker, Passing))
 
     def _fuse_sums_of_products(self) -> dict[Node, list[Node]]:
         """The terms of each gradient's sum over rows. A row's outer product is large, and is never made."""
@@ -109,7 +120,26 @@ class Variations:
             for variation, nudge in enumerate(batch):
                 for node, amount in nudge.items():
                     amounts.setdefault(node, []).append((variation, amount))
-            yield from self._run(len(batch), partial(_add, amounts, len(batch)), same_branches=False)
+            alter = partial(_add, amounts, len(batch))
+            yield from self._run(self._downstream(amounts), len(batch), alter, same_branches=False)
+
+    def _downstream(self, nodes: Iterable[Node]) -> list[Node]:
+        """All whose values may follow those of these nodes, in order."""
+        reached = upstream(filter(self.__contains__, nodes), lambda node: self._users.get(node, ()))
+        return sorted(reached, key=self._position.__getitem__)
+
+    @cached_property
+    def _position(self) -> dict[Node, int]:
+        return {node: position for position, node in enumerate(self._order)}
+
+    @cached_property
+    @engine_pass
+    def _users(self) -> dict[Node, list[Node]]:
+        users = defaultdict(list)
+        for node in self._order:
+            for part in self._parts(node):
+                users[part].append(node)
+        return users
 
     @cached_property
     def jolted(self) -> list[Outcome]:
@@ -121,7 +151,8 @@ class Variations:
                 return value
             return value * (1 + JOLT * random.standard_normal((count, *value.shape[1:])))
 
-        return [run for _ in range(0, _JOLTS, count) for run in self._run(count, jolt, same_branches=True)]
+        batches = [self._run(self._order, count, jolt, same_branches=True) for _ in range(0, _JOLTS, count)]
+        return [outcome for batch in batches for outcome in batch]
 
     def rounding(self, output: Node) -> Array:
         """How far rounding may move each element of one output."""
@@ -135,25 +166,27 @@ class Variations:
         )
 
     def _run(
-        self, count: int, alter: Callable[[Node, Array], Array], same_branches: bool
+        self, nodes: Iterable[Node], count: int, alter: Callable[[Node, Array], Array], same_branches: bool
     ) -> Iterator[Outcome]:
-        values: dict[Node, Array] = {}
-        for node in self._order:
-            if node.op is stop_gradient or all(values[n] is self._plain[n] for n in self._parts(node)):
-                value = self._plain[node]
-            else:
-                value = self._compute(node, values, same_branches)
+        """Run these nodes again, in `count` variations. `alter` gets each value before it is used."""
+        values = self._plain.copy()
+        changed: set[Node] = set()
+        for node in nodes:
+            is_current = changed.isdisjoint(self._parts(node))
+            value = values[node] if is_current else self._compute(node, values, same_branches)
             values[node] = alter(node, value)
+            if values[node] is not self._plain[node]:
+                changed.add(node)
         results = {node: self._outside(node, values[node], count) for node in self._outputs}
         return (partial(_pick, results, variation) for variation in range(count))
 
     def _parts(self, node: Node) -> Sequence[Node]:
+        """The nodes whose changes reach this one."""
+        if node.op is stop_gradient:
+            return ()
         if node in self._terms:
-            return [
-                n
-                for term in self._terms[node]
-                for n in (term.predecessors if term in self._fused else [term])
-            ]
+            factors = (term.predecessors if term in self._fused else [term] for term in self._terms[node])
+            return [factor for of_one_term in factors for factor in of_one_term]
         return [self._stands_for[node]] if node in self._stands_for else node.predecessors
 
     def _summed(self, term: Node, over: Node, values: Mapping[Node, Array]) -> Array:
@@ -170,13 +203,9 @@ class Variations:
         if node in self._stands_for:
             return values[self._stands_for[node]]
         assert isinstance(op, Primitive)
-        if isinstance(op, Marker | Passing):
-            return values[node.predecessors[0]]
         if op is selected:
             return np.ones((1, 1, *node.shape))
         if isinstance(op, RowSum):
-            if not self._rows.is_summed(node):
-                return values[node.predecessors[0]]
             terms = self._terms.get(node, node.predecessors[:1])
             return reduce(np.add, [self._summed(term, RowSum.over(node), values) for term in terms])
         operands = [values[operand] for operand in node.predecessors]
@@ -207,8 +236,10 @@ def _pick(results: Mapping[Node, Array], variation: int, output: Node) -> Array:
 
 def _apply(op: Primitive, node: Node, operands: Sequence[Array]) -> Array:
     """An operation takes one leading axis, so variations and rows share it."""
-    leads = {x.shape[:2] for x in operands} - {(1, 1)}
-    lead = np.broadcast_shapes(*leads) if len(leads) > 1 else next(iter(leads), (1, 1))
+    if all(x.shape[1] == 1 for x in operands):  # no rows
+        result = op.evaluate(node, [x[:, 0] for x in operands])
+        return result.reshape(len(result), 1, *node.shape)
+    lead = np.broadcast_shapes(*(x.shape[:2] for x in operands))
     if min(lead) > 1 and any(
         x.shape[1] == 1 < len(x) and x[0].size * lead[1] > _MOST_REPEATED for x in operands
     ):

@@ -168,3 +168,18 @@ def test_trying_mistakes_does_not_rerun_the_forward_pass():
     [closed] = run.nudged([{gated.links[0].gate: -1.0}])
     assert closed(slope) == 0 != run.value(slope)
     assert not calls
+
+
+def test_a_nudge_visits_only_the_nodes_that_it_reaches(monkeypatch):
+    w = y = gn.Parameter("w", 0.5)
+    for _ in range(2_000):
+        y = np.sin(y)
+    gated = Gated(gn.Graph(y), w)
+    slope = gn.grad(gated.y, w)
+    run, nudge = Variations([slope], {}), {gated.links[0].gate: 1.0}
+    list(run.nudged([nudge]))  # the first one indexes the graph
+    visited, parts = [], run._parts
+    monkeypatch.setattr(run, "_parts", lambda node: visited.append(node) or parts(node))
+    [doubled] = run.nudged([nudge])
+    assert doubled(slope) == pytest.approx(2 * run.value(slope))
+    assert 0 < len(visited) < 20
