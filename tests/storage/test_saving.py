@@ -226,6 +226,13 @@ def test_paths_that_are_not_files(tmp_path):
         gn.load(tmp_path)
 
 
+@pytest.fixture(params=["the system's own draft", "a named draft"])
+def either_draft(request, monkeypatch):
+    if request.param == "a named draft":
+        monkeypatch.setattr("graphnn.files._nameless_file", lambda folder: None)
+
+
+@pytest.mark.usefixtures("either_draft")
 def test_a_disk_that_fills_up_leaves_the_old_file_whole(path, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -255,12 +262,22 @@ save(Parameter("new", np.ones(100_000)), sys.argv[1])
     )
     if status == "killed":
         assert child.returncode == -signal.SIGXFSZ
+        assert sys.platform != "linux" or list(path.parent.iterdir()) == [path]
     else:
         assert "File too large" in child.stderr and list(path.parent.iterdir()) == [path]
     assert gn.load(path).name == "old"
 
 
 @posix_only
+@pytest.mark.usefixtures("either_draft")
+def test_a_new_file_has_the_usual_mode(path):
+    gn.save(gn.Input("x"), path)
+    path.with_name("plain").touch()
+    assert path.stat().st_mode == path.with_name("plain").stat().st_mode
+
+
+@posix_only
+@pytest.mark.usefixtures("either_draft")
 def test_saving_again_keeps_a_link_and_the_mode(path):
     gn.save(gn.Parameter("old", 1), path)
     path.chmod(0o600)
