@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from graphnn.graph import Node, Op
+from graphnn.graph import Node, Op, Shape
 from graphnn.graph.node import Settings
 from graphnn.ops.indexing import index
 from graphnn.ops.kinds import Composite
+from graphnn.ops.reductions import count_along
 from graphnn.storage.container import Refused
 
 NODE_BYTES = 512
@@ -87,12 +88,18 @@ def _last_two(x: Node, *, k: int) -> int:
     return max(x.shape[-1], 1) * max(x.shape[-2:][0], 1)
 
 
+def _along_axes(x: Node, *, axes: Shape, keepdims: bool = False) -> int:
+    return count_along(x, axes)
+
+
 _ENTRIES: dict[str, Callable[..., int]] = {
     "index": _index,
     "assign": lambda x, value, *arrays, key: _room(x) + _index(x, *arrays, key=key),
     "tile": lambda x, *, reps: _room(x) * math.prod(count or 1 for count in _magnitudes(reps)),
     "repeat": _repeat,
     "pad": _pad,
+    **dict.fromkeys(("softmax", "log_softmax", "logsumexp"), _along_axes),
+    "cross_entropy": lambda logits, target: logits.shape[-1],
     "tril": _last_two,
     "triu": _last_two,
     "diff": lambda x, *, n, axis: max(min(n, x.shape[axis]), 0) * _ENTRIES_PER_STEP,
@@ -101,26 +108,12 @@ _ENTRIES: dict[str, Callable[..., int]] = {
     # Ordering the products takes time, which is charged like memory.
     "einsum": lambda *operands, subscripts: len(operands) ** 4 + max(map(_room, operands)),
 }
-"""For the composites whose tables can outgrow their operands, how many entries they have."""
+"""How many entries a composite's tables have, where that is not about the size of its largest operand."""
 
-_WITHOUT_TABLES = frozenset(
-    (
-        "weighted_sum",
-        "matmul",
-        "error",
-        "average",
-        "stack",
-        "cases",
-        "clip",
-        "mean",
-        "var",
-        "std",
-        "max",
-        "min",
-        "norm",
-        "outer",
-        "solve",
-        "tensordot",
-    )
-)
-"""Common composites that build no table, and so are not charged for the size of their operands."""
+_WITHOUT_TABLES = {
+    *("weighted_sum", "weighted_product", "error", "average", "stack", "cases"),
+    *("matmul", "outer", "tensordot", "kron", "solve"),
+    *("mean", "var", "std", "prod", "max", "min", "median", "sort", "norm"),
+    *("clip", "fmax", "fmin", "sinc", "log_expit", "safe_shift", "NOT", "AND", "OR", "IMPLIES", "XOR"),
+}
+"""Composites that build no table, and so are not charged for the size of their operands."""

@@ -208,6 +208,8 @@ def doubling_functions(count):
         applying("index", [[2, 2], [10**5, 1], [10**5]], {"key": ["array", "array"]}),
         applying("assign", [[10**9], []], {"key": [0]}),
         applying("softmax", [[10**9]], {"axes": [-1]}),
+        applying("logsumexp", [[10**5, 10**5]], {"axes": [-2, -1]}),
+        applying("cross_entropy", [[10**9], []], {}),
         applying("roll", [[10**9]], {"shift": 1}),
         applying("tile", [[2]], {"reps": [10**5, 10**5]}),
         applying("repeat", [[2]], {"repeats": 10**9}),
@@ -241,6 +243,30 @@ def test_the_limit_on_memory_can_be_moved(path):
 def test_a_large_input_costs_nothing_to_load(path):
     gn.save(gn.error(gn.Input("x", (10**6, 10**3))[::2] @ np.ones(10**3), 0), path)
     assert gn.Graph(gn.load(path, max_memory=0))["x"].shape == (10**6, 10**3)
+
+
+@pytest.mark.parametrize(
+    "apply",
+    [
+        gn.softmax,
+        gn.log_softmax,
+        lambda x: gn.logsumexp(x, axis=-1),
+        lambda x: gn.cross_entropy(x, x),
+        lambda x: gn.weighted_product(x.ravel(), x.ravel()),
+        lambda x: gn.fuzzy.XOR(gn.fuzzy.AND(x, x), gn.fuzzy.IMPLIES(gn.fuzzy.NOT(x), gn.fuzzy.OR(x, x))),
+        lambda x: np.fmax(np.sort(x), np.fmin(np.sinc(x), np.median(x) * np.prod(x))),
+        lambda x: np.kron(x, x[:2, :2]),
+    ],
+)
+def test_an_operation_is_charged_only_for_what_it_builds(path, apply):
+    y = apply(gn.Input("x", (2_000, 2_000)))
+    gn.save(y, path)
+    tracemalloc.start()
+    try:
+        assert gn.load(path, max_memory=1_000_000).shape == y.shape
+        assert tracemalloc.get_traced_memory()[1] < 1_000_000
+    finally:
+        tracemalloc.stop()
 
 
 SEEDS = range(int(os.environ.get("GRAPHNN_FUZZ_SEEDS", 1)))
