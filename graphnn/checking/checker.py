@@ -75,6 +75,8 @@ def check(
         raise ValueError(f"order is 1 or 2, but got {order!r}. For more, check a gn.grad of the node.")
     if digits is not None and digits not in range(1, 18):
         raise ValueError(f"digits is a whole number from 1 to 17, but got {digits!r}.")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise ValueError(f"seed is a whole number from 0, but got {seed!r}.")
     if claims is not None and output.size != 1:
         raise ValueError(
             f"Claims are derivatives of one number, but {output.label} has shape {output.shape}. With an "
@@ -90,20 +92,21 @@ def check(
                 f"{output.label} was not finite at any point tried. Pass at=… with one where it is."
             )
         if claims is None:
-            cut = any(v.ndim > n.ndim and len(v) > MOST_ROWS for n, v in first.feed.items())
-            return Report(
-                check_numerically(output, graph, points, order),
-                f"The first {MOST_ROWS} rows were used." * cut,
-            )
-        return _report(graph, _cases(output, _claims(y, graph, claims, first, digits), points, order))
+            is_cut = any(count > MOST_ROWS for count in first.row_counts)
+            remark = f"The first {MOST_ROWS} rows were used." if is_cut else ""
+            return Report(check_numerically(output, graph, points, order), remark)
+        read = _claims(y, graph, claims, first, order, digits)
+        return _report(graph, _cases(output, read, points, order))
 
 
-def _claims(y: object, graph: Graph, claims: Any, first: Point, digits: int | None) -> dict[Node, Claim]:
+def _claims(
+    y: object, graph: Graph, claims: Any, first: Point, order: int, digits: int | None
+) -> dict[Node, Claim]:
     """A network's cross-entropy does not use its output, yet claims are written with that."""
     estimate = None if isinstance(y, Node) else getattr(y, "output", None)
     if estimate is None or estimate in graph:
-        return read_claims(claims, graph, first, digits)
-    read = read_claims(claims, Graph(*graph.outputs, estimate), first, digits)
+        return read_claims(claims, graph, first, order, digits)
+    read = read_claims(claims, Graph(*graph.outputs, estimate), first, order, digits)
     if estimate in read:
         raise ValueError(
             f"This network's error is taken from its last sums, so it has no derivative at {estimate.label}. "
@@ -114,7 +117,8 @@ def _claims(y: object, graph: Graph, claims: Any, first: Point, digits: int | No
 
 def _applied(op: Elementwise) -> Node:
     """The operation on an input x, or on x1, x2, …."""
-    names = ["x"] if op.arity in (1, None) else [f"x{number + 1}" for number in range(op.arity or 0)]
+    arity = op.arity or 1
+    names = ["x"] if arity == 1 else [f"x{number + 1}" for number in range(arity)]
     return op.link(*map(Input, names))
 
 
@@ -124,13 +128,12 @@ def _cases(y: Node, claims: Mapping[Node, Claim], points: Points, order: int) ->
         each = Truth(y, list(summed), order)  # a claim without rows may also hold for each of them
         summed = {n: claim for n, claim in summed.items() if not Trial(each, n, claim, points.given).holds}
     plain = Truth(y, [node for node in claims if node not in summed], order)
-    truths = dict.fromkeys(summed, Truth(totalled(y), list(summed), order)) if summed else {}
-    titles = {
-        node: words.slope(y, node, order) + " (summed over the rows)" * (node in summed) for node in claims
-    }
-    return [
-        Case(truths.get(node, plain), node, claim, points, titles[node]) for node, claim in claims.items()
-    ]
+    of_total = Truth(totalled(y), list(summed), order) if summed else plain
+    cases = []
+    for node, claim in claims.items():
+        truth, remark = (of_total, " (summed over the rows)") if node in summed else (plain, "")
+        cases.append(Case(truth, node, claim, points, words.slope(y, node, order) + remark))
+    return cases
 
 
 def _is_for_all_rows(node: Node, claim: Claim, points: Points) -> bool:
@@ -150,7 +153,8 @@ def _report(graph: Graph, cases: list[Case]) -> Report:
     backward = sorted(cases, key=lambda case: -case.node.serial if case.node in graph else 0)
     wrong = [case for case in backward if not case.holds]
     findings = {case: case.finding(with_diagnosis=case in wrong[:_MOST_DIAGNOSED]) for case in cases}
-    return Report(list(findings.values()), _first_wrong_step(graph, backward) if wrong else "")
+    advice = _first_wrong_step(graph, backward) if wrong else ""
+    return Report(list(findings.values()), advice, {case.claim.key: findings[case] for case in cases})
 
 
 def _first_wrong_step(graph: Graph, backward: list[Case]) -> str:
@@ -161,7 +165,7 @@ def _first_wrong_step(graph: Graph, backward: list[Case]) -> str:
         met = [frozenset([by_node[n]]) if n in by_node else nearest[n] for n in graph.successors(node)]
         nearest[node] = met[0] if len(met) == 1 else frozenset().union(*met)
     first = next(case for case in backward if not case.holds)
-    sound = sorted(nearest.get(first.node, ()), key=backward.index)
+    sound = [case for case in backward if case in nearest.get(first.node, ())]
     if sound:
         start = words.listed(case.title for case in sound[:4])
         return f"Going backward, the first wrong step is the one from {start} to {first.title}."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -18,7 +19,7 @@ from graphnn.checking.parser import names_of, parse
 from graphnn.checking.points import Point
 from graphnn.checking.tokens import NUMBER, normalised
 from graphnn.checking.variations import Variations, spread
-from graphnn.graph import Array, Graph, Node, as_node, as_numbers
+from graphnn.graph import Array, Graph, Node, as_node, as_numbers, upstream
 from graphnn.graph.graph import suggest
 from graphnn.graph.op import holds_nodes
 from graphnn.runtime import Function
@@ -28,13 +29,16 @@ _ENOUGH_DIGITS = 4
 """A float with this many digits was copied from a display. One with fewer, such as 0.5, is meant exactly."""
 
 _MOST_TYPED = 10_000
-_QUOTIENT = re.compile(r"[d∂](?P<above>\w*) */ *[d∂](?P<below>.+)")
+_QUOTIENT = re.compile(r"[d∂](?P<twice>²|\^?2)?(?P<above>\w*) */ *[d∂](?P<below>.+)")
+_SQUARED = re.compile(r"(²|\^?2)$")
 _DECIMAL = re.compile(rf"[-+]?{NUMBER}")
 
 
 class Claim(ABC):
     """What a person says that one derivative is."""
 
+    key: Node | str
+    """What it was filed under."""
     travels = True
     """Whether it has a value away from the given point."""
     precision = 2.0**-52
@@ -75,10 +79,15 @@ class Numbers(Claim):
         """The claim with its three-digit numbers taken as rounded, if it has any. Fewer would fit by chance."""
         if self._value.size > _MOST_TYPED:
             return None
-        has_three = np.vectorize(lambda x: float(f"{x:.3g}") == x != float(f"{x:.2g}"), [bool])(self._value)
+        has_three = np.vectorize(lambda x: has_digits(x, 3) and not has_digits(x, 2), [bool])(self._value)
         rounded = copy(self)
         rounded.slack = np.maximum(self.slack, has_three * half_a_unit(self._value, 3))
         return rounded if np.any(rounded.slack > self.slack) else None
+
+
+def has_digits(value: float, digits: int) -> bool:
+    """Whether so many significant digits are enough to write it."""
+    return float(f"{value:.{digits}g}") == value
 
 
 def half_a_unit(values: Array, digits: int) -> Array:
@@ -91,15 +100,15 @@ def _last_place(written: str, typed: bool = False) -> float:
     _, digits, exponent = Decimal(written).as_tuple()
     if "." not in written or not isinstance(exponent, int):
         return 0.0
-    unit = float(Decimal(1).scaleb(exponent))
+    unit = float(f"1e{exponent}")
     if len(digits) >= _ENOUGH_DIGITS:
         return 0.999 * unit  # rounded or cut off
     return 0.5 * unit if typed else 0.0
 
 
 class Expression(Claim):
-    def __init__(self, node: Node) -> None:
-        self.node = node
+    def __init__(self, node: Node, travels: bool) -> None:
+        self.node, self.travels = node, travels
         self._function = Function(node, "numpy")
 
     def value(self, point: Point) -> Array:
@@ -176,7 +185,7 @@ OUT_OF_DOMAIN = (ArithmeticError, ValueError, AssertionError)
 """What a user's function may raise at a point that it was not written for."""
 
 
-def read_claims(claims: Any, graph: Graph, first: Point, digits: int | None) -> dict[Node, Claim]:
+def read_claims(claims: Any, graph: Graph, first: Point, order: int, digits: int | None) -> dict[Node, Claim]:
     """The claims by node. `first` is a point at which to ask a function which derivatives it returns."""
     call = Call(claims, graph) if callable(claims) and not isinstance(claims, Node) else None
     entries = call.result(first) if call else claims
@@ -187,21 +196,27 @@ def read_claims(claims: Any, graph: Graph, first: Point, digits: int | None) -> 
         )
     read: dict[Node, Claim] = {}
     for key, given in entries.items():
-        node = key if isinstance(key, Node) else _named(key, graph)
+        node = key if isinstance(key, Node) else _named(key, graph, order)
         what = f"The claim for {node.label}"
         if node in read:
             raise ValueError(f"{what} was given twice. Give it once.")
         read[node] = Procedure(call, what, key) if call else _read_claim(given, what, graph, digits)
+        read[node].key = key
     return read
 
 
-def _named(key: str, graph: Graph) -> Node:
+def _named(key: str, graph: Graph, order: int) -> Node:
     """Homework calls the gradient at W "dW" or "de/dW"."""
     if not isinstance(key, str) or key in graph:
         return graph[key]
     if quotient := _QUOTIENT.fullmatch(key):
         require_output(quotient["above"], graph)
-        return find_named(graph, quotient["below"])
+        below = quotient["below"]
+        if quotient["twice"] and order == 1:
+            raise ValueError(f"{key!r} is a second derivative. Check it with order=2.")
+        if quotient["twice"] and below not in graph:
+            below = _SQUARED.sub("", below)
+        return find_named(graph, below)
     prefixed = key.startswith("d") and key[1:].partition("[")[0] in graph
     return find_named(graph, key[1:] if prefixed else key)
 
@@ -218,9 +233,11 @@ def require_output(above: str, graph: Graph) -> None:
 def _read_claim(given: Any, what: str, graph: Graph, digits: int | None) -> Claim:
     if isinstance(given, str):
         compact = re.sub(r"^([-+]) +", r"\1", normalised(given).strip())
-        if _DECIMAL.fullmatch(compact):
+        if _DECIMAL.fullmatch(compact) and math.isfinite(float(compact)):
             return Numbers(compact, what, digits)
-        given = parse(given, names_of(graph))
+        node = parse(given, names_of(graph))
+        # A formula without names, such as 1/3, is a number: the derivative at the given point.
+        return Expression(node, travels=any(part in graph for part in upstream([node])))
     if holds_nodes(given):
         node = as_node(given)
         for leaf in Graph(node).inputs:
@@ -229,5 +246,5 @@ def _read_claim(given: Any, what: str, graph: Graph, digits: int | None) -> Clai
                     f"{what} uses {leaf.label}, which the checked node does not depend on. "
                     "Build both from the same nodes: each gn.Input(…) makes a new one."
                 )
-        return Expression(node)
+        return Expression(node, travels=True)
     return Procedure(Call(given, graph), what) if callable(given) else Numbers(given, what, digits)

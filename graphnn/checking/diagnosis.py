@@ -9,7 +9,7 @@ import numpy as np
 
 from graphnn.calculus.targets import find_targets
 from graphnn.checking import words
-from graphnn.checking.claims import Numbers, half_a_unit
+from graphnn.checking.claims import Numbers, half_a_unit, has_digits
 from graphnn.checking.evidence import Evidence, ratio
 from graphnn.checking.report import MOST_DIAGNOSES, Diagnosis
 from graphnn.checking.second_order import second_order_mistakes
@@ -105,21 +105,17 @@ def _rearranged(trials: Sequence[Trial]) -> Iterator[Diagnosis]:
         return
     for axes in _sets_of_axes(stated.ndim):
         if all(_same(np.squeeze(t.stated.sum(axes)), np.squeeze(t.true), t) for t in trials):
-            shared = f"{words.called(first.node)} is shared along"
-            if axes == (0,) and _has_rows(first):
-                text = f"It still needs summing over the rows (axis 0), which all share {words.called(first.node)}."
+            name = words.called(first.node)
+            if axes == (0,) and len(stated) in first.point.row_counts:
+                text = f"It still needs summing over the rows (axis 0), which all share {name}."
             else:
-                text = f"It still needs summing over {_axes(axes)}, which {shared}."
+                text = f"It still needs summing over {_axes(axes)}, which {name} is shared along."
             yield Diagnosis("axis not summed", text)
             return
     for axes in _sets_of_axes(true.ndim):
         if all(_same(np.squeeze(t.stated), np.squeeze(t.true.sum(axes)), t) for t in trials):
             yield Diagnosis("wrong axis", f"It was summed over {_axes(axes)}, which the derivative keeps.")
             return
-
-
-def _has_rows(trial: Trial) -> bool:
-    return any(v.ndim > n.ndim and len(v) == len(trial.stated) for n, v in trial.point.feed.items())
 
 
 def _sets_of_axes(ndim: int) -> Iterator[tuple[int, ...]]:
@@ -179,12 +175,12 @@ def _rounded(trial: Trial) -> Iterator[Diagnosis]:
     """Close numbers that were typed, or very close ones, are more likely rounded than wrongly derived."""
     if not isinstance(trial.claim, Numbers) or trial.claimed is None:
         return
-    gap = float((abs(trial.claimed - trial.true) / abs(trial.true))[trial.wrong].max())
-    worst, off = trial.claimed[trial.worst], abs(trial.claimed - trial.true)
-    digits = next(
-        (n for n in range(16, 0, -1) if (off <= half_a_unit(trial.claimed, n))[trial.wrong].all()), 0
-    )
-    is_close = gap < (0.02 if float(f"{worst:.10g}") == worst else 1e-5)
-    if digits and (is_close or float(f"{worst:.{digits}g}") == worst):
+    claimed, true, worst = trial.claimed[trial.wrong], trial.true[trial.wrong], trial.claimed[trial.worst]
+    off = abs(claimed - true)
+    gap = float((off / abs(true)).max())
+    smaller = np.minimum(abs(claimed), abs(true))  # 0.06 does not round to 0.1
+    digits = next((n for n in range(16, 0, -1) if (off <= half_a_unit(smaller, n)).all()), 0)
+    is_close = gap < (0.02 if has_digits(worst, 10) else 1e-5)
+    if digits and (is_close or has_digits(worst, digits)):
         text = f"It is off by only {gap:.2%}" if gap >= 1e-4 else f"It agrees to about {digits} digits"
         yield Diagnosis("rounding", f"{text}, as if rounded on the way. digits={digits} allows for that.")

@@ -33,16 +33,13 @@ class Evidence:
         room = 100 * trials[0].relative * abs(self.claimed) + 1e-13 * abs(self.true)
         self.tolerance = np.nan_to_num(room, posinf=0) + 4 * joined(trial.tolerance for trial in self.trials)
 
-        self.counts: dict[int, str] = {}
-        """The numbers that a mean might divide by, and what each counts."""
-        for node, value in trials[0].point.feed.items():
-            if value.ndim > node.ndim:
-                self.counts[len(value)] = "rows"
+        counts = dict.fromkeys(trials[0].point.row_counts, "rows")
         for node in graph:
             for length in (*node.shape, node.size):
-                self.counts.setdefault(length, "elements")
+                counts.setdefault(length, "elements")
+        self.counts = {count: what for count, what in counts.items() if count > 1}
+        """The numbers that a mean might divide by, and what each counts."""
         self._divides = any(_is_a_mean(node) for node in upstream(graph.outputs, with_definition))
-        self.counts = {count: what for count, what in self.counts.items() if count > 1}
 
     def fits(self, predicted: Array) -> bool:
         return bool((abs(predicted - self.claimed) <= self.tolerance).all())

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from graphnn.checking import words
-from graphnn.checking.claims import OUT_OF_DOMAIN, Claim, Expression, Numbers
+from graphnn.checking.claims import OUT_OF_DOMAIN, Claim, Expression
 from graphnn.checking.diagnosis import diagnose
 from graphnn.checking.evidence import MOST_POINTS
 from graphnn.checking.points import Point, Points
@@ -114,7 +114,7 @@ class Case:
             finding.details.append(
                 "None of the usual mistakes fits. Compare with the steps that explain gives."
             )
-        if isinstance(self.claim, Numbers) and not here:
+        if not self.claim.travels and not here:
             finding.details.append("A number is the derivative at one point, and no point was given.")
 
     def _why_lucky(self, here: Trial, failed: Trial) -> list[str]:

@@ -27,6 +27,11 @@ class Point:
     feed: dict[Node, Array]
     given: bool = False
 
+    @property
+    def row_counts(self) -> list[int]:
+        """The number of rows of each input that has many."""
+        return [len(value) for node, value in self.feed.items() if value.ndim > node.ndim]
+
     def evaluate(self, function: Function) -> list[Any]:
         return function.evaluate({n: v for n, v in self.feed.items() if n in function.graph}, warn=False)
 

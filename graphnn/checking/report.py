@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from typing import NamedTuple
@@ -58,16 +58,31 @@ class Finding:
 class Report:
     """True if every claim holds. It prints what is wrong and why; `report[node]` is one `Finding`."""
 
-    def __init__(self, findings: Sequence[Finding], advice: str = "") -> None:
+    def __init__(
+        self,
+        findings: Sequence[Finding],
+        advice: str = "",
+        by_key: Mapping[Node | str, Finding] | None = None,
+    ) -> None:
         self.findings = list(findings)
         self.wrong = [finding for finding in findings if not finding]
-        self._advice = advice
+        self._advice, self._by_key = advice, by_key or {}
         self._asserted = False
 
+    def _find(self, key: Node | str) -> list[Finding]:
+        """By the claim's own key, or else by the node or its name."""
+        if key in self._by_key:
+            return [self._by_key[key]]
+        if isinstance(key, Node):
+            return [finding for finding in self if finding.node is key]
+        named = [finding for finding in self if finding.node.name == key]
+        return named or [finding for finding in self if f"d{finding.node.name}" == key]
+
+    def __contains__(self, key: Node | str) -> bool:
+        return bool(self._find(key))
+
     def __getitem__(self, key: Node | str) -> Finding:
-        found = [f for f in self.findings if (f.node.name == key if isinstance(key, str) else f.node is key)]
-        if not found and isinstance(key, str):  # "dw", as the claim may have been keyed
-            found = [f for f in self.findings if f"d{f.node.name}" == key]
+        found = self._find(key)
         if len(found) != 1:
             raise KeyError(f"This report has {len(found) or 'no'} findings for {key!r}. See .findings.")
         return found[0]

@@ -120,6 +120,11 @@ def test_the_advice_on_rounding_works(neuron):
     assert gn.check(neuron.e, {"w": -0.0416}, neuron.row, digits=2)
 
 
+def test_a_number_that_is_far_off_is_not_put_down_to_rounding():
+    assert why(np.sin(x), x, 0.1, {x: np.arccos(0.0589)}) is None
+    assert "as if rounded" in why(np.sin(x), x, 0.1, {x: np.arccos(0.0989)})
+
+
 def test_the_first_wrong_step(neuron):
     report = gn.check(neuron.e, {"w": "(o - z)*o*x", "s": "(o - z)*o", "o": "o - z"})
     assert str(report).endswith("the first wrong step is the one from ∂e/∂o to ∂e/∂s.")

@@ -39,6 +39,28 @@ def test_keys_are_nodes_names_or_elements(neuron):
     assert not gn.check(v[0] * v[1] ** 2, {v[1]: v[1] ** 2})
 
 
+def test_a_finding_is_found_by_its_claims_key():
+    v = gn.Parameter("v", [1.0, 2.0])
+    report = gn.check(v[0] * v[1] ** 2, {"dy/dv[0]": "v[1]^2", "v[1]": "v[0]"})
+    assert report["dy/dv[0]"] and not report["v[1]"]
+    assert "v[1]" in report and "v" not in report and v not in report
+    assert v in gn.check(np.sum(v), {"dv": 1})
+
+
+@pytest.mark.parametrize("key", ["d²y/dx²", "∂²y/∂x²", "d2y/dx2", "d^2y/dx^2"])
+def test_a_key_may_be_a_second_derivative(key):
+    assert gn.check(x**3, {key: "6x"}, order=2)
+    assert not gn.check(x**3, {key: "3x"}, order=2)
+
+
+def test_a_typed_fraction_is_a_number_at_the_given_point():
+    assert gn.check(x**2 / 6, {x: "1/3"}, {x: 1})
+    assert gn.check(np.sin(x), {x: "√3/2"}, {x: math.pi / 6})
+    assert not gn.check(x**2 / 6, {x: "1/3"}, {x: 1.000001})
+    assert "no point was given" in str(gn.check(x**2 / 6, {x: "1/3"}))
+    assert gn.check(x / 3, {x: "1/3"})
+
+
 def test_one_function_returns_all_claims(neuron):
     def backward(**nodes):
         delta = (nodes["o"] - nodes["z"]) * nodes["o"] * (1 - nodes["o"])
@@ -246,6 +268,9 @@ class TestKinks:
         ({"claims": {"w": "o*y"}}, ValueError, "'y' is not the name"),
         ({"claims": {"w": 1j}}, TypeError, "complex"),
         ({"at": {"x": 1}}, ValueError, "'z'"),
+        ({"claims": {"w": "3.0e999"}}, ValueError, "too large"),
+        ({"claims": {"d²e/dw²": 1}}, ValueError, "order=2"),
+        ({"seed": None}, ValueError, "seed is a whole number"),
         ({"order": 3}, ValueError, "1 or 2"),
         ({"digits": 0}, ValueError, "1 to 17"),
         ({"hold": "o"}, ValueError, "has none"),
