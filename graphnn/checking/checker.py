@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from graphnn.checking import words
+from graphnn.checking.audit import MOST_ROWS, check_numerically
 from graphnn.checking.claims import Claim, Expression, read_claims
-from graphnn.checking.differences import MOST_ROWS, check_numerically
 from graphnn.checking.judge import Case
 from graphnn.checking.points import Point, Points
 from graphnn.checking.report import Report
