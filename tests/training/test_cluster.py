@@ -1,6 +1,7 @@
 """Objective and fit on a real cluster of two processes, against the same on one machine."""
 
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -162,6 +163,19 @@ def test_standard_errors(client):
     remote = gn.fit(gn.average(decay()[0]), FEEDS["a frame"](), client=client)
     assert remote.converged
     np.testing.assert_allclose(remote.standard_errors.covariance, local.standard_errors.covariance, rtol=1e-8)
+
+
+@pytest.mark.parametrize("feed", [FRAME.copy, FEEDS["a frame"]])
+def test_a_result_is_pickled_without_its_rows(client, feed):
+    result = gn.fit(decay()[0], feed(), client=client)
+    with pytest.raises(RuntimeError, match="rows stayed on the cluster"):
+        pickle.loads(pickle.dumps(result)).standard_errors["k"]
+    expected = result.standard_errors["k"]
+    copy = pickle.loads(pickle.dumps(result))
+    assert (list(copy.history), copy.backend) == (list(result.history), result.backend)
+    assert copy.standard_errors["k"] == expected
+    with pytest.raises(RuntimeError, match="new Objective"):
+        copy.objective.value(copy.objective.x0)
 
 
 def spoiled(values, row, value):

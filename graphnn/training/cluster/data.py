@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -73,6 +73,24 @@ class ClusterData:
         self.shared.refuse_nan()
         for blocks in self._data_sets:
             blocks.refuse_nan()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _LeftBehind, (self.backend,)
+
+
+class _LeftBehind:
+    """What pickle keeps of data on a cluster, or of outputs bound to it, so that a result can be pickled."""
+
+    def __init__(self, backend: str) -> None:
+        self.backend = backend
+
+    def __call__(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise RuntimeError(
+            "This is a copy, and its rows stayed on the cluster. Read .standard_errors before pickling a "
+            "result; to evaluate again, make a new Objective."
+        )
+
+    bind = refuse_nan = __call__
 
 
 def _read(client: Any, feed: Mapping[Node, Any]) -> dict[Node, Any]:
@@ -149,6 +167,9 @@ class _Bound:
         if self._route.tests_chains:
             self._route = self._masked
         self.backend = self._route.backend
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _LeftBehind, (self.backend,)
 
     @cached_property
     def _masked(self) -> _Route:

@@ -7,11 +7,12 @@ import pickle
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from graphnn.graph import Array, Constant, Node, Placeholder, upstream
+from graphnn.graph import Array, Constant, Node, Placeholder, Shape, upstream
 from graphnn.graph.node import make_node
 from graphnn.graph.origin import engine_pass
 from graphnn.rewrite import Lowered, totals
@@ -82,7 +83,9 @@ class Prepared:
         self, lowered: Lowered, pack: list[Node], many: list[Node], backend: Backend, threads: int | None
     ) -> None:
         program = Program(lowered, [pack] if pack else [], many)
-        self._shapes = [pack[0].shape or (1,) if len(pack) == 1 else (-1,)] if pack else []
+        self._shapes: list[Shape] = []
+        if pack:  # a program takes a lone array in its own shape, and all else flat
+            self._shapes = [pack[0].shape if len(pack) == 1 and pack[0].shape else (-1,)]
         self._size = sum(node.size for node in program.shared_outputs)
         self._executor: Executor
         if backend == "numpy":
@@ -117,5 +120,7 @@ def _load(code: bytes) -> Prepared:
 
 def unpack(flat: Array, nodes: Sequence[Node]) -> dict[Node, Array]:
     """The values that lie end to end."""
-    start = 0
-    return {node: flat[start : (start := start + node.size)].reshape(node.shape) for node in nodes}
+    ends = accumulate(node.size for node in nodes)
+    return {
+        node: flat[end - node.size : end].reshape(node.shape) for node, end in zip(nodes, ends, strict=True)
+    }

@@ -19,8 +19,8 @@ from graphnn.training.cluster.pieces import Piece, run, unpack
 from graphnn.training.cluster.sweeps import Shipped, Sweep
 from graphnn.training.cluster.workers import Future, Workers, keys
 
-_BLOCKS_PER_STAGE = 2
-"""So many may be under way. That keeps the stages busy, and bounds the values that wait for the way back."""
+_UNDER_WAY_PER_STAGE = 2
+"""So many blocks may be under way. That keeps the stages busy, and bounds the values that wait for the way back."""
 
 
 class _Step(NamedTuple):
@@ -88,7 +88,7 @@ class Pipeline(Sweep):
             for step, home in zip(steps, homes, strict=True)
         ]
         names = [keys(f"stage{step.stage}", len(blocks)) for step in steps]
-        window = _BLOCKS_PER_STAGE * (1 + max(step.stage for step in steps))
+        window = _UNDER_WAY_PER_STAGE * (1 + max(step.stage for step in steps))
         places = [None if self.blocks.is_from_dask else addresses[0], *homes]
         previous: list[Future] = [None] * len(steps)
         finished: dict[int, Future] = {}
