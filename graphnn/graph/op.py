@@ -54,6 +54,8 @@ class Op:
     @overload
     def __call__(self, *operands: Any, **settings: Any) -> Any: ...
     def __call__(self, *operands: Any, **settings: Any) -> Any:
+        if settings and (named := [key for key, value in settings.items() if isinstance(value, Node)]):
+            raise TypeError(f"{self.name} takes its operands by position. Leave out {named[0]}=.")
         return computed_unless_nodes(self.link(*operands, **settings), operands)
 
     def __rshift__(self, then: Callable[..., Any]) -> Any:

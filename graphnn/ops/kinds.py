@@ -7,6 +7,7 @@ is shared by all rows. So settings count axes from the right, and no operation n
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from inspect import CO_VARARGS
 from typing import Any
 
 import numpy as np
@@ -140,7 +141,7 @@ def _arity(value: Callable[..., Any], partials: Callable[..., Any] | None) -> in
         return value.nin
     code = getattr(partials or value, "__code__", None)
     declared = partials or value
-    if code is None or code.co_flags & 0x04 or hasattr(declared, "__self__"):  # 0x04 marks *args
+    if code is None or code.co_flags & CO_VARARGS or hasattr(declared, "__self__"):
         return None
     return int(code.co_argcount) - len(declared.__defaults__ or ()) - (partials is not None)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cache
 from importlib.util import find_spec
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
@@ -58,15 +59,34 @@ def _has_llvm() -> bool:
     return find_spec("llvmlite") is not None
 
 
-class _Runner:
-    """A program and its executor, which under "auto" gives way to a faster one as work adds up."""
+class _Code:
+    """A program, and its executor for each backend that has run it."""
 
-    def __init__(self, program: Program, backend: Backend, threads: int | None) -> None:
-        self.program = program
+    def __init__(self, program: Program, threads: int | None) -> None:
+        self.program, self._threads = program, threads
+        self._executors: dict[Backend, Executor] = {}
+
+    def executor(self, backend: Backend) -> Executor:
+        if backend not in self._executors:
+            self._executors[backend] = self._prepare(backend)
+        return self._executors[backend]
+
+    @engine_pass
+    def _prepare(self, backend: Backend) -> Executor:
+        if backend == "numpy":
+            return NumPyExecutor(self.program)
+        from graphnn.runtime.native import NativeExecutor
+
+        return NativeExecutor(self.program, fuse=backend == "compiled", threads=self._threads)
+
+
+class _Runner:
+    """Runs some code on one backend, which under "auto" gives way to a faster one as work adds up."""
+
+    def __init__(self, code: _Code, backend: Backend) -> None:
+        self._code, self.program = code, code.program
         self.backend: Backend = "numpy" if backend == "auto" else backend
         self.is_final = backend != "auto" or not _has_llvm()
-        self._threads = threads
-        self._executor: Executor | None = None
         self._spent = 0.0
 
     def executor_for(self, rows: Rows) -> Executor:
@@ -77,25 +97,22 @@ class _Runner:
             if self._spent < patience and work < _LONG_CALL + patience:
                 self._spent += work
                 break
-            self.backend, self._executor, self._spent = tier.successor, None, 0.0
-            self.is_final = self.backend not in _TIERS
-        executor = self._executor
-        if executor is None:
-            executor = self._executor = self._prepare()
-        return executor
+            self._move_on()
+        return self._code.executor(self.backend)
 
-    @engine_pass
-    def _prepare(self) -> Executor:
-        if self.backend == "numpy":
-            return NumPyExecutor(self.program)
-        from graphnn.runtime.native import NativeExecutor
+    def skip_numpy(self) -> None:
+        if self.backend == "numpy" and not self.is_final:
+            self._move_on()
 
-        return NativeExecutor(self.program, fuse=self.backend == "compiled", threads=self._threads)
+    def _move_on(self) -> None:
+        self.backend, self._spent = _TIERS[self.backend].successor, 0.0
+        self.is_final = self.backend not in _TIERS
 
 
 class Plan:
     """It runs without masks, which cost time and change only NaNs, and again with them if it meets a NaN."""
 
+    @engine_pass
     def __init__(
         self,
         outputs: Sequence[Node],
@@ -108,21 +125,32 @@ class Plan:
         groups = RowGroups(outputs, many)
         self.input_groups = [groups.of(node) or 0 for node in many]
         self.has_rows = [groups.of(node) is not None for node in outputs]
-        self._backend, self._threads = backend, threads
+        self._packs, self._many, self._backend, self._threads = packs, many, backend, threads
         lowered = lower(outputs, groups)
+        self._always_masked = lowered.tests_chains
+        self._codes = {"plain": _Code(Program(lowered, packs, many), threads)}
+        self._start()
+
+    def _start(self) -> None:
         self._masked: _Runner | None = None
         self._calls_with_masks = 0
         self._has_run = False
-        self.plain = _Runner(Program(lowered, packs, many), backend, threads)
-        if lowered.tests_chains:
-            self.plain = self._with_masks()
+        self.plain = (
+            self._with_masks() if self._always_masked else _Runner(self._codes["plain"], self._backend)
+        )
+
+    def restarted(self) -> Plan:
+        """A plan that shares this one's code, but changes backends, and so rounds, as a new one would."""
+        plan = copy(self)
+        plan._start()
+        return plan
 
     def _with_masks(self) -> _Runner:
-        if self._masked is None:
-            plain = self.plain.program
+        if "masked" not in self._codes:
             outputs = with_masks(self.outputs)
-            lowered = lower(outputs, RowGroups(outputs, plain.many))
-            self._masked = _Runner(Program(lowered, plain.packs, plain.many), self._backend, self._threads)
+            lowered = lower(outputs, RowGroups(outputs, self._many))
+            self._codes["masked"] = _Code(Program(lowered, self._packs, self._many), self._threads)
+        self._masked = self._masked or _Runner(self._codes["masked"], self._backend)
         return self._masked
 
     def shortcut(self, other_packs: Sequence[Any], rows: Rows, part: slice = slice(None)) -> Shortcut | None:

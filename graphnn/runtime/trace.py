@@ -133,15 +133,15 @@ class Trace:
         head, *body = self._table()
         rows = [("th", head), *(("td", line) for line in body)]
         cells = ("".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in line) for tag, line in rows)
-        return "<table>" + "".join(f"<tr>{line}</tr>" for line in cells) + "</table>"
+        rows_shown = "".join(f"<tr>{line}</tr>" for line in cells)
+        return f'<table class="tex2jax_ignore mathjax_ignore">{rows_shown}</table>'  # a name's $ is not mathematics
 
 
 def _cell(value: Any) -> str:
     numbers = np.asarray(value, np.float64) + 0.0  # adding 0 turns −0 into 0
     if numbers.size > 4:
         return f"shape {numbers.shape}, {numbers.min():.4g} to {numbers.max():.4g}"
-    shown = ", ".join(f"{number:.6g}" for number in numbers.flat)
-    return f"[{shown}]" if numbers.ndim else shown
+    return f"[{', '.join(map(_cell, numbers))}]" if numbers.ndim else f"{numbers:.6g}"
 
 
 def trace(e: Node | HasError, at: Any = None, order: int = 1) -> Trace:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cache
+from importlib import import_module
+from typing import Any
+
 import numpy as np
 
 from graphnn.graph import Array
@@ -9,13 +13,21 @@ from graphnn.training.scales import EPSILON
 from graphnn.training.squares import Squares
 
 
+@cache
+def lapack() -> Any:
+    """SciPy's bare routines, loaded on first use. Its friendlier ones check for longer than a small matrix takes."""
+    return import_module("scipy.linalg.lapack")
+
+
+@cache
+def blas() -> Any:
+    return import_module("scipy.linalg.blas")
+
+
 def principal_axes(matrix: Array, scale: Array | None = None) -> tuple[Array, Array]:
     """Those of the matrix in units of the scales. Eigenvalues below 10⁻¹⁶ of the largest are lost."""
-    from scipy.linalg.lapack import dsyevd  # eigh's checks take longer than a small matrix does
-
-    values, vectors, failed = dsyevd(
-        where_finite(matrix if scale is None else scale[:, None] * matrix * scale)
-    )
+    scaled = matrix if scale is None else scale[:, None] * matrix * scale
+    values, vectors, failed = lapack().dsyevd(where_finite(scaled))
     if failed:
         raise np.linalg.LinAlgError("LAPACK could not find the eigenvalues of the Hessian.")
     return values, vectors
@@ -45,8 +57,8 @@ def sharpened(
 
 def norm(vector: Array) -> float:
     """The length of a vector, even if its squares overflow or underflow."""
-    square = float(vector @ vector)
-    return float(square**0.5 if 1e-200 < square < 1e200 else np.hypot.reduce(vector, initial=0))
+    length: float = blas().dnrm2(vector)
+    return length
 
 
 def where_finite(curvatures: Array) -> Array:

@@ -29,11 +29,10 @@ class Batches:
         if not isinstance(data, LocalData):
             raise ValueError("Minibatches need the rows on this machine. Leave out batch.")
         self._flat, self._values, self._size, self._seed = objective.flat, data.values, size, seed
-        counts = {node: len(array) for node, array in data.values.items() if array.ndim > node.ndim}
-        self._rows = max(counts.values(), default=0)
+        self._rows = data.rows
         if not self._rows:
             raise ValueError("batch splits the rows of the data, but there are none. Leave it out.")
-        self._split = [node for node, count in counts.items() if count == self._rows]
+        self._split = [node for node, array in data.values.items() if array.shape == (data.rows, *node.shape)]
         self._share = Parameter("the share of the rows", 1.0)
         error = self._batch_error(objective.total)
         self._gradient = Function(grad(error, self._flat.targets), data.backend, data.threads)

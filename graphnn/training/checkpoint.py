@@ -79,8 +79,8 @@ class Checkpoint:
                     raise ValueError("it is compressed")
                 file = io.BytesIO(archive.read(member))
                 np.lib.format.read_magic(file)
-                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-                array = np.frombuffer(file.read(), dtype).reshape(shape)
+                shape, by_columns, dtype = np.lib.format.read_array_header_1_0(file)
+                array = np.frombuffer(file.read(), dtype).reshape(shape, order="F" if by_columns else "C")
                 arrays[member.filename.removesuffix(".npy")] = array.copy() if shape else array.item()
         return arrays
 

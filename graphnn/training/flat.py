@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from graphnn.graph import Array, Graph, Node, Parameter
+from graphnn.runtime import Recipe
 
 
 class Flat:
@@ -15,18 +17,25 @@ class Flat:
 
     def __init__(self, parameters: Sequence[Parameter]) -> None:
         self.parameters = parameters
-        self.targets: list[Node] = [
-            p if p.trainable is None else p[np.nonzero(p.trainable)] if p.shape else p
-            for p in parameters
-            if p.trainable is None or p.trainable.any()
-        ]
-        """What to differentiate with respect to: each parameter, or its trainable elements."""
-        self.size = sum(target.size for target in self.targets)
+        self.size = sum(p.size if p.trainable is None else int(p.trainable.sum()) for p in parameters)
         self.masked = self.size != sum(parameter.size for parameter in parameters)
         self._kept: Any = slice(None)
         if self.masked:
             flags = [np.broadcast_to(p.trainable is None or p.trainable, p.shape) for p in parameters]
             self._kept = np.flatnonzero(np.concatenate(flags, axis=None))
+
+    @cached_property
+    def targets(self) -> list[Node]:
+        """What to differentiate with respect to: each parameter, or its trainable elements."""
+        return [
+            p if p.trainable is None or not p.shape else p[np.nonzero(p.trainable)]
+            for p in self.parameters
+            if p.trainable is None or p.trainable.any()
+        ]
+
+    def recipe(self, outputs: Sequence[Node], *extra: Node) -> Recipe:
+        """Some totals as a function of all elements of the parameters, followed by the `extra` variables."""
+        return Recipe(outputs, [*self.parameters, *extra])
 
     def read(self) -> Array:
         vector: Array = values_of(self.parameters)[self._kept]

@@ -20,6 +20,7 @@ from graphnn.training.flat import values_of
 from graphnn.training.method import Method, Point, Stop, require_count, require_number
 from graphnn.training.newton import Levenberg, Newton, Trust
 from graphnn.training.objective import Objective
+from graphnn.training.opening import Opening
 from graphnn.training.progress import Progress
 from graphnn.training.result import History, Result
 from graphnn.training.rules import Adam, Descent, RawNewton, Sign
@@ -38,7 +39,7 @@ METHODS: dict[str, type[Method]] = {
 
 _LINGERING = 100
 """For so many iterations an error must be as good as zero before that ends the fit."""
-_MOST_FOR_AUTO_LEVENBERG = 500
+_MOST_FOR_DENSE = 500
 _LARGEST_BLOCK_OF_J = 1 << 25
 
 
@@ -225,7 +226,12 @@ def _choose(objective: Objective, method: str, options: Mapping[str, Any]) -> tu
         if method not in takers:
             raise TypeError(f"Method {method!r} takes no {option}. It is for {', '.join(map(repr, takers))}.")
     name = _automatic(objective) if method == "auto" else method
-    return name, METHODS[name](objective, **options)
+    chosen = METHODS[name](objective, **options)
+    if objective.recipes.is_network:
+        if method == "auto" and objective.size <= min(objective.data.rows, _MOST_FOR_DENSE):
+            chosen = Opening(chosen)
+        chosen.expect_many_steps()
+    return name, chosen
 
 
 def _options_of(kind: type[Method]) -> list[str]:
@@ -233,9 +239,9 @@ def _options_of(kind: type[Method]) -> list[str]:
 
 
 def _automatic(objective: Objective) -> str:
-    if objective.size <= _MOST_FOR_AUTO_LEVENBERG:
+    if objective.size <= _MOST_FOR_DENSE:
         squares = objective.squares
-        if squares is not None and squares.at_once * objective.size <= _LARGEST_BLOCK_OF_J:
+        if squares is not None and squares.residuals.at_once * objective.size <= _LARGEST_BLOCK_OF_J:
             return "levenberg"
     return "trust"
 
@@ -243,8 +249,8 @@ def _automatic(objective: Objective) -> str:
 def _first_point(method: Method) -> Point:
     with np.errstate(all="ignore"):
         point = method.at(method.objective.x0)
-    if point.finite:
-        return point
+        if point.finite:
+            return point
     cause = ""
     with warnings.catch_warnings():
         warnings.simplefilter("error", NotFiniteWarning)

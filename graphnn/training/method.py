@@ -25,11 +25,15 @@ class Point(NamedTuple):
 
     @property
     def finite(self) -> bool:
+        # A NaN or an infinity shows in this sum, which is far quicker. But so does an overflow.
+        diagonal = self.x if self.curvature is None else self.curvature.diagonal()
+        if math.isfinite(self.error + self.x.dot(self.gradient) + self.x.dot(diagonal)):
+            return True
         arrays = [self.x, self.gradient] + ([] if self.curvature is None else [self.curvature])
         return math.isfinite(self.error) and all(np.isfinite(array).all() for array in arrays)
 
     def remembering(self, **memory: Any) -> Point:
-        return self._replace(memory=memory)
+        return Point(self.x, self.error, self.gradient, self.curvature, memory)
 
 
 class Stop(NamedTuple):
@@ -43,8 +47,15 @@ class Method:
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
 
+    def expect_many_steps(self) -> None:
+        self.objective.expect_many_calls(self.objective.recipes.value_and_grad)
+
     def at(self, x: Array) -> Point:
         return Point(x, *self.objective.value_and_grad(x, warn=False))
+
+    def completed(self, point: Point) -> Point:
+        """A point that another method made, with all that this one needs."""
+        return point
 
     def step(self, point: Point) -> Point | Stop:
         raise NotImplementedError

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from graphnn.graph import Array
-from graphnn.ops.kinds import Elementwise
 from graphnn.training.axes import norm, where_finite
 from graphnn.training.method import Method, Point, Stop
 from graphnn.training.objective import Objective
@@ -29,7 +28,6 @@ _MOST_BEND = 0.375
 """The largest correction to a step, as a part of its length."""
 _PATIENCE = 6
 """The slow steps after which Levenberg's method first tries the exact Hessian."""
-_FEWEST_IN_NETWORK = 13
 _ROUGH_STEPS = 60
 _STEPS_PER_DIAGONAL = 4
 
@@ -148,8 +146,7 @@ class Levenberg(Method):
     That leaves out the residuals' own curvature, and converges slowly where they stay large. So after slow
     steps it tries the exact Hessian, and keeps to that while it describes a bowl or keeps a better pace.
 
-    A network starts with rough steps, which are straight and cheap. Bending saves it few iterations, and
-    its neurons, unlike the peaks of a curve, may swap roles without harm.
+    A network starts with rough steps, which are straight and cheap. Bending saves it few iterations.
     """
 
     def __init__(self, objective: Objective) -> None:
@@ -166,19 +163,25 @@ class Levenberg(Method):
                 f"{objective.node.label} is not one. Use method='trust' or 'auto'."
             )
         self._squares = objective.squares
-        is_network = objective.size >= _FEWEST_IN_NETWORK and any(
-            isinstance(node.op, Elementwise) and node.op.span for node in objective.graph.nodes
-        )
-        self._rough_steps = _ROUGH_STEPS if is_network else 0
+        self._rough_steps = _ROUGH_STEPS if objective.recipes.is_network else 0
+
+    def expect_many_steps(self) -> None:
+        self.objective.expect_many_calls(self._squares.residuals.linearised)
 
     def at(self, x: Array) -> Point:
         error, _, gradient, curvature = self._squares.linearised(x)
         return Point(x, error, gradient, curvature)
 
+    def completed(self, point: Point) -> Point:
+        if point.curvature is not None:
+            return point
+        return self.at(point.x)._replace(error=point.error, memory=point.memory)
+
     def step(self, point: Point) -> Point | Stop:
-        rough = point.memory.get("rough", 0 if point.memory else self._rough_steps)
-        if rough and (better := safeguarded_step(self, point, Rough(point))):
-            return better.remembering(**better.memory, rough=rough - 1)
+        if rough := point.memory.get("rough", 0 if point.memory else self._rough_steps):
+            if rough > 1 and (better := safeguarded_step(self, point, Rough(point))):
+                return better.remembering(**better.memory, rough=rough - 1)
+            point = point.remembering()  # a rough step's radius is in other units
         return self._careful_step(point)
 
     def _careful_step(self, point: Point) -> Point | Stop:

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from graphnn.calculus import grad, hessian, hvp, second
 from graphnn.calculus.derivatives import LARGEST_MATRIX
 from graphnn.graph import Array, Graph, HasError, Node, Nodes, as_numbers, error_node
-from graphnn.graph.origin import engine_pass
-from graphnn.ops.rows import total
-from graphnn.runtime import Backend, Bound
+from graphnn.runtime import Backend, Bound, Recipe
 from graphnn.runtime.feed import read_feed, require_inputs
 from graphnn.runtime.plan import require_backend
 from graphnn.runtime.program import Shortcut, no_shortcut
 from graphnn.training.flat import Flat, choose_parameters
-from graphnn.training.squares import Squares, find_squares
-from graphnn.training.totals import Data, LocalData, Totals
+from graphnn.training.recipes import Recipes, totalled
+from graphnn.training.squares import Squares
+from graphnn.training.totals import BoundRecipes, Data, LocalData
+from graphnn.training.twins import shared_recipes
 
 
 class Objective:
@@ -76,8 +74,7 @@ class Objective:
                 f"The error must be one number for each row, but {self.node.label} has shape "
                 f"{self.node.shape}. Reduce it with np.sum or gn.error."
             )
-        scalar = self.node.reshape(()) if self.node.shape else self.node
-        self.total = total(scalar) if scalar.per_row else scalar
+        self.total = totalled(self.node)
         """The node that is minimised."""
         self.graph = Graph(self.node)
         self.feed = read_feed(self.graph, [data], {})
@@ -91,6 +88,8 @@ class Objective:
         self.parameters = Nodes(self.flat.parameters)
         self.size = self.flat.size
         """The length of the vector."""
+        shared = shared_recipes(self.graph, self.flat, self.feed) if client is None else None
+        self.recipes, twins = shared or (Recipes(self.total, self.flat), None)
         self.data: Data
         if client is not None:
             from graphnn.training.cluster import ClusterData
@@ -99,9 +98,9 @@ class Objective:
         elif stages is not None:
             raise TypeError("stages are parts of the graph on different workers. Pass client= too.")
         else:
-            self.data = LocalData(self.feed, backend, threads)
+            self.data = LocalData(self.feed, backend, threads, twins)
         self._backend = backend
-        self._bound: list[Totals] = []
+        self._bound = BoundRecipes(self.data)
         self._shortcut: Shortcut = no_shortcut
         self._may_get_shortcut = not self.flat.masked
 
@@ -113,76 +112,58 @@ class Objective:
     @property
     def backend(self) -> str:
         """The fastest backend that any kind of call has reached, or the one that will run the first."""
-        reached = {self._backend, *(totals.backend for totals in self._bound)}
+        reached = {self._backend, *(totals.backend for totals in self._bound.values())}
         return next((name for name in ("compiled", "native") if name in reached), "numpy")
 
     def value(self, p: Any, *, warn: bool = True) -> float:
         """The error."""
-        return self._value(self._whole(p), warn)[0].item(0)
+        return self._bound[self.recipes.value](self._whole(p), warn).item(0)
 
     def value_and_grad(self, p: Any, *, warn: bool = True) -> tuple[float, Array]:
         """The error and its gradient."""
         return self._shortcut(p) or self._value_and_grad_in_general(p, warn)
 
     def _value_and_grad_in_general(self, p: Any, warn: bool) -> tuple[float, Array]:
-        totals, gradient = self._value_and_grad, slice(1, 1 + self.size)
+        totals, gradient = self._bound[self.recipes.value_and_grad], slice(1, 1 + self.size)
         if self._may_get_shortcut and isinstance(totals, Bound) and (shortcut := totals.shortcut(gradient)):
             self._shortcut, self._may_get_shortcut = shortcut, False
-        results = totals(self._whole(p), warn)[0]
+        results = totals(self._whole(p), warn)
         return results.item(0), results[gradient]
 
     def second(self, p: Any, *, warn: bool = True) -> Array:
         """The exact diagonal of the Hessian."""
-        return self._second(self._whole(p), warn)[0][: self.size]
+        return self._bound[self.recipes.second](self._whole(p), warn)[: self.size]
 
     def hessp(self, p: Any, v: Any, *, warn: bool = True) -> Array:
         """The Hessian times the vector `v`."""
-        return self._hessp(np.concatenate([self._whole(p), self._checked(v, "v")]), warn)[0][: self.size]
+        both = np.concatenate([self._whole(p), self._checked(v, "v")])
+        return self._bound[self.recipes.hessp](both, warn)[: self.size]
 
     def hess(self, p: Any, *, warn: bool = True) -> Array:
         """The Hessian, as a dense matrix."""
-        return self._hess(self._whole(p), warn)[0][: self.size**2].reshape(self.size, self.size)
-
-    def assign(self, p: Any) -> None:
-        """Give the parameters these values."""
-        self.flat.write(self._checked(p, "p"))
-
-    def bind(self, outputs: Sequence[Node], extra: Sequence[Node] = ()) -> Totals:
-        """Any totals, as a function of all elements of the parameters followed by the `extra` variables."""
-        self._bound.append(totals := self.data.bind(outputs, [*self.parameters, *extra]))
-        return totals
-
-    @cached_property
-    def squares(self) -> Squares | None:
-        """The error as a sum of squares, if it is one."""
-        return find_squares(self.total, self.flat, self.bind)
-
-    @cached_property
-    def _value(self) -> Totals:
-        return self.bind([self.total])
-
-    @cached_property
-    @engine_pass
-    def _value_and_grad(self) -> Totals:
-        return self.bind([self.total, *grad(self.total, self.flat.targets)])
-
-    @cached_property
-    def _second(self) -> Totals:
-        return self.bind(second(self.total, self.flat.targets))
-
-    @cached_property
-    def _hessp(self) -> Totals:
-        vector = self.flat.direction()
-        return self.bind(list(hvp(self.total, vector).values()), list(vector.values()))
-
-    @cached_property
-    def _hess(self) -> Totals:
         if self.size**2 > LARGEST_MATRIX:
             raise ValueError(
                 f"A dense Hessian of {self.size:,} parameters takes {self.size**2 / 2**27:,.1f} GiB, and the "
                 f"limit is {LARGEST_MATRIX >> 27} GiB. Use .hessp for products with it, or .second for its diagonal."
             )
-        return self.bind([hessian(self.total, self.flat.targets)])
+        elements = self._bound[self.recipes.hess](self._whole(p), warn)
+        return elements[: self.size**2].reshape(self.size, self.size)
+
+    def assign(self, p: Any) -> None:
+        """Give the parameters these values."""
+        self.flat.write(self._checked(p, "p"))
+
+    def expect_many_calls(self, recipe: Recipe) -> None:
+        """Have "auto" run a recipe as machine code from its first call."""
+        self._bound[recipe].expect_many_calls()
+
+    @cached_property
+    def squares(self) -> Squares | None:
+        """The error as a sum of squares, if it is one."""
+        if self.recipes.residuals is None:
+            return None
+        squares = Squares(self.recipes.residuals, self.flat, self._bound)
+        return None if squares.has_negative_weights() else squares
 
     def _whole(self, p: Any) -> Array:
         return self.flat.whole(self._checked(p, "p"))

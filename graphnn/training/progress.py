@@ -26,7 +26,7 @@ class Progress:
             # The text bar works in notebooks too, where the graphical one needs ipywidgets.
             from tqdm import tqdm
 
-            self._bar = tqdm(desc=self._method, total=self._most, initial=iterations)
+            self._bar = tqdm(desc=self._method, total=self._most, initial=iterations, leave=False)
         self._bar.set_postfix_str(f"error {error:.6g}", refresh=False)
         self._bar.update(iterations - self._bar.n)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphnn.graph import Array
-from graphnn.training.axes import axes_from_root, norm, principal_axes, sharpened, where_finite
+from graphnn.training.axes import axes_from_root, lapack, norm, principal_axes, sharpened, where_finite
 from graphnn.training.method import Point
 from graphnn.training.objective import Objective
 from graphnn.training.scales import EPSILON, TINY, damped, rounding, typical_sizes
@@ -92,8 +92,6 @@ def best_within(slopes: Array, curvatures: Array, radius: float) -> tuple[Array,
 
 
 def exact_model(objective: Objective, point: Point) -> Quadratic:
-    from scipy.linalg.lapack import dpotrf
-
     hessian = where_finite(objective.hess(point.x, warn=False))
     diagonal = hessian.diagonal()
     scale = typical_sizes(point, diagonal)
@@ -101,7 +99,7 @@ def exact_model(objective: Objective, point: Point) -> Quadratic:
     if abs(model.curvatures).min() > 1e3 * model.resolution:
         return model
     # If only the scales make it look singular, as a time stamp beside an amplitude does, Cholesky can tell.
-    root, failed = dpotrf(hessian)
+    root, failed = lapack().dpotrf(hessian)
     if failed or (root.diagonal() ** 2 < 1e-10 * diagonal).any():
         return model
     return Quadratic(point, diagonal, scale, *axes_from_root(root * scale), blur=_BLUR_OF_ROOTS)

@@ -22,9 +22,10 @@ def typical_sizes(point: Point, diagonal: Array, most: float = 1) -> Array:
     """
     size, sensitivity = abs(point.x), np.sqrt(abs(diagonal))
     effects = np.sort((size * sensitivity)[size * sensitivity > 0])
-    gains = abs(point.gradient[sensitivity > 0]) / sensitivity[sensitivity > 0]
-    usual = effects[len(effects) // 2] if len(effects) else gains.max(initial=0)
-    usual = max(usual, 1e-3 * effects.max(initial=0))  # most parameters may be on their way to zero
+    gain = (abs(point.gradient[sensitivity > 0]) / sensitivity[sensitivity > 0]).max(initial=0)
+    usual = gain  # where no parameter's own size matters, as when all are zero
+    if effects.max(initial=0) > EPSILON * gain:
+        usual = max(effects[len(effects) // 2], 1e-3 * effects[-1])  # most may be on their way to zero
     reach = np.fmin(usual / sensitivity, most) if usual else np.ones_like(size)
     return np.maximum(size, np.maximum(reach, 1e-140))
 
@@ -39,10 +40,11 @@ def damped(point: Point, diagonal: Array) -> Array:
 
 def rounding(point: Point, diagonal: Array) -> float:
     """How far rounding may move the error: in its own last place, and in that of the values it compares."""
-    blur = EPSILON * float(abs(point.x) @ np.sqrt(abs(diagonal)))
+    blur = EPSILON * float(abs(point.x).dot(np.sqrt(abs(diagonal))))
     size = abs(point.error)
     return 4 * EPSILON * size + blur * (2 * math.sqrt(size) + blur) + TINY
 
 
 def is_negligible(step: Array, point: Point) -> bool:
-    return bool((abs(step) <= 2 * EPSILON * abs(point.x)).all())
+    x = point.x  # the first element nearly always settles it
+    return abs(step[0]) <= 2 * EPSILON * abs(x[0]) and bool((abs(step) <= 2 * EPSILON * abs(x)).all())

@@ -129,7 +129,7 @@ def _as_square(term: Term, moving: _Moving) -> Term | None:
     if _is_square(node):
         if _radicand(operands[0]) is not None:
             return None
-        root = _defined(operands[0])
+        root = defined(operands[0])
         return term._replace(node=root.predecessors[0] if root.op is ar.absolute else operands[0])
     if node.op in (ar.multiply, ar.divide):
         term, factors = _without_fixed_factors(term, moving)
@@ -148,10 +148,11 @@ def _radicand(node: Node) -> Node | None:
     """What the node is the square root of, if it is one."""
     if node.op is LENGTH:
         return (node.predecessors[0] ** 2).sum(node.settings["axes"]).reshape(node.shape)
-    return root.predecessors[0] if (root := _defined(node)).op is ar.sqrt else None
+    return root.predecessors[0] if (root := defined(node)).op is ar.sqrt else None
 
 
-def _defined(node: Node) -> Node:
+def defined(node: Node) -> Node:
+    """What a composite comes down to; any other node itself."""
     while node.definition is not None:
         node = node.definition
     return node
@@ -194,7 +195,7 @@ def _alike(first: Node, second: Node) -> bool:
         if isinstance(a, Constant) and isinstance(b, Constant) and np.array_equal(a.value, b.value):
             continue
         if a.definition is not None or b.definition is not None:
-            pairs.append((_defined(a), _defined(b)))
+            pairs.append((defined(a), defined(b)))
         elif a.op is b.op and 0 < len(a.predecessors) == len(b.predecessors) and _same_settings(a, b):
             pairs += zip(a.predecessors, b.predecessors, strict=True)
         else:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Protocol
 
 import numpy as np
 
 from graphnn.graph import Array, Node
-from graphnn.runtime import Backend, Bound
+from graphnn.runtime import Backend, Bound, Recipe
 from graphnn.runtime.feed import checked, in_c_order
 from graphnn.runtime.plan import require_backend
-from graphnn.runtime.program import Results
 
 
 class Totals(Protocol):
@@ -21,25 +20,52 @@ class Totals(Protocol):
     @property
     def backend(self) -> str: ...
 
-    def __call__(self, vector: Array, warn: bool = ..., /) -> Results: ...
+    def expect_many_calls(self) -> None: ...
+
+    def __call__(self, vector: Array, warn: bool = ..., /) -> Array: ...
 
 
 class Data(Protocol):
-    def bind(self, outputs: Sequence[Node], variables: Sequence[Node]) -> Totals:
+    rows: int
+    """Those of the longest data set."""
+
+    def bind(self, recipe: Recipe) -> Totals:
         """Parameters that are not among the variables are read at each call."""
 
     def refuse_nan(self) -> None: ...
 
 
-class LocalData:
-    """Rows in this process's memory."""
+class BoundRecipes(dict[Recipe, Totals]):
+    """Binds each recipe to the data on first use."""
 
-    def __init__(self, feed: Mapping[Node, Any], backend: Backend, threads: int | None) -> None:
+    def __init__(self, data: Data) -> None:
+        self._data = data
+
+    def __missing__(self, recipe: Recipe) -> Totals:
+        return self.setdefault(recipe, self._data.bind(recipe))
+
+
+class LocalData:
+    """Rows in this process's memory. Recipes may know the fed nodes by their `twins`."""
+
+    def __init__(
+        self,
+        feed: Mapping[Node, Any],
+        backend: Backend,
+        threads: int | None,
+        twins: Mapping[Node, Node] | None = None,
+    ) -> None:
         self.values = {node: in_c_order(checked(node, value)) for node, value in feed.items()}
         self.backend, self.threads = backend, threads
+        self.rows = max(
+            [len(array) for node, array in self.values.items() if array.ndim > node.ndim], default=0
+        )
+        self._for_recipes = (
+            {twins[node]: array for node, array in self.values.items()} if twins else self.values
+        )
 
-    def bind(self, outputs: Sequence[Node], variables: Sequence[Node]) -> Totals:
-        return Bound(outputs, variables, self.values, self.backend, self.threads)
+    def bind(self, recipe: Recipe) -> Totals:
+        return Bound(recipe, self._for_recipes, self.backend, self.threads)
 
     def refuse_nan(self) -> None:
         for node, array in self.values.items():

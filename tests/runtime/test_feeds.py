@@ -86,8 +86,10 @@ def test_a_total_mixes_only_with_single_rows():
 def test_auto_moves_up_by_counted_work_and_prepares_each_backend_once(monkeypatch):
     from graphnn.runtime import plan
 
-    prepared, prepare = [], plan._Runner._prepare
-    monkeypatch.setattr(plan._Runner, "_prepare", lambda self: prepared.append(self.backend) or prepare(self))
+    prepared, prepare = [], plan._Code._prepare
+    monkeypatch.setattr(
+        plan._Code, "_prepare", lambda code, name: prepared.append(name) or prepare(code, name)
+    )
     node = np.tanh(w * x) + x
     assert all(node(x=0.25) == pytest.approx(np.tanh(2.5) + 0.25, rel=1e-15) for _ in range(11_000))
     assert prepared == ["numpy", "native", "compiled"]

@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -144,6 +145,7 @@ def test_use_in_another_process(method):
 
 
 def test_ctrl_c_ends_a_long_call():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     x = y = gn.Input("x")
     for _ in range(3000):
         y = np.tanh(y + x)

@@ -29,6 +29,7 @@ def assert_same(first, second):
         {"method": "descent", "momentum": 0.5, "batch": 8, "seed": 3},
         {"method": "adam", "batch": 8},
         {"method": "sign"},
+        {"method": "auto"},
         {"method": "newton"},
         {"method": "trust"},
         {"method": "trust", "hidden": 60},

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 import graphnn as gn
 from graphnn.training.newton import Levenberg
-from graphnn.training.quadratic import gauss_newton_model
 from graphnn.training.rough import Rough
 from tests.training import mgh, nist, tasks
 
@@ -77,8 +77,15 @@ def test_a_valley_to_infinity_is_not_called_a_minimum():
     assert not beale.converged
     assert "without end" in beale.reason
     for method in ("auto", "trust"):
-        powell = gn.fit(mgh.error_of("powell_badly_scaled", 100), method=method, backend="numpy")
-        assert "may lead to infinity" in powell.reason
+        powell = gn.fit(mgh.error_of("powell_badly_scaled", 100), method=method, max_iterations=200)
+        assert not powell.converged
+
+
+def test_a_level_valley_far_from_the_start_converges_with_a_caution():
+    a, b = gn.Parameter("a", 1.0), gn.Parameter("b", 1.0)
+    result = gn.fit((a * b - gn.Input("y")) ** 2, 1e14 * np.array([0.9, 1.0, 1.1]))
+    assert a.value * b.value == pytest.approx(1e14, rel=1e-12)
+    assert result.converged and "may lead to infinity" in result.reason
 
 
 @pytest.mark.parametrize(("write", "size"), [(lambda a, b: a * b, 1e8), (lambda a, b: a, 1e12)])
@@ -105,6 +112,7 @@ def test_rough_steps_are_damped_gauss_newton_steps(radius):
     objective = tasks.TASKS["XOR"].objective()
     point = Levenberg(objective).at(tasks.start(objective, 0))
     rough = Rough(point).within(radius)
-    exact = gauss_newton_model(objective.squares, point, radius).within(rough.length)
-    assert rough.length <= 1.1 * radius
-    assert rough.gain == pytest.approx(exact.gain, rel=0.02)
+    step, gradient, curvature = rough.step, point.gradient, point.curvature
+    assert_allclose((curvature + rough.damping * np.eye(len(step))) @ step, -gradient, atol=1e-12)
+    assert rough.gain == pytest.approx(-step @ gradient - step @ curvature @ step / 2, rel=1e-9)
+    assert np.linalg.norm(Rough(point).within(radius / 2).step) < np.linalg.norm(step)

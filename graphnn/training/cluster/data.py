@@ -11,9 +11,9 @@ import numpy as np
 from graphnn.graph import Array, Input, Node, Parameter, as_numbers
 from graphnn.ops.rows import ROW_COUNT
 from graphnn.rewrite import RowGroups, lower, with_masks
-from graphnn.runtime import Backend
+from graphnn.runtime import Backend, Recipe
 from graphnn.runtime.feed import checked, require_equal_rows
-from graphnn.runtime.program import Program, Results, work_of
+from graphnn.runtime.program import Program, work_of
 from graphnn.training.cluster.blame import ClusterReplay
 from graphnn.training.cluster.blocks import Blocks, Partitioned, measure
 from graphnn.training.cluster.cuts import legs
@@ -62,12 +62,13 @@ class ClusterData:
             Blocks(self.workers, {n: values[n] for n in self.many if groups.of(n) == leader}, least, homes)
             for leader in dict.fromkeys(leaders)
         ]
+        self.rows = max((blocks.rows for blocks in self._data_sets), default=0)
 
     def blocks_of(self, group: int) -> Blocks:
         return next(blocks for blocks in self._data_sets if self.many[group] in blocks.inputs)
 
-    def bind(self, outputs: Sequence[Node], variables: Sequence[Node]) -> Totals:
-        return _Bound(self, outputs, variables)
+    def bind(self, recipe: Recipe) -> Totals:
+        return _Bound(self, recipe.outputs, recipe.variables)
 
     def refuse_nan(self) -> None:
         self.shared.refuse_nan()
@@ -175,7 +176,10 @@ class _Bound:
     def _masked(self) -> _Route:
         return _Route(self._data, with_masks(self._outputs))
 
-    def __call__(self, vector: Array, warn: bool = True) -> Results:
+    def expect_many_calls(self) -> None:
+        """A cluster always does."""
+
+    def __call__(self, vector: Array, warn: bool = True) -> Array:
         route, variables = self._route, unpack(vector, self._variables)
         results, values = route(variables)
         if route.program.has_chains and np.isnan(results).any() and route is not self._masked:
@@ -188,4 +192,4 @@ class _Bound:
             replay.refuse_bad_indices(results)
             if warn:
                 replay.warn(results, [])
-        return results, []
+        return results
