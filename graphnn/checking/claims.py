@@ -92,7 +92,8 @@ def has_digits(value: float, digits: int) -> bool:
 
 def half_a_unit(values: Array, digits: int) -> Array:
     """How far rounding to so many significant digits may have moved each value."""
-    return np.asarray(np.nan_to_num(0.5 * 10 ** (np.floor(np.log10(abs(values))) + 1 - digits)))
+    unit = 10 ** (np.floor(np.log10(abs(values))) + 1 - digits)
+    return np.where(np.isfinite(unit), unit / 2, 0)
 
 
 def _last_place(written: str, typed: bool = False) -> float:
@@ -195,12 +196,13 @@ def read_claims(claims: Any, graph: Graph, first: Point, order: int, digits: int
             f"that returns such a dict. Got {entries!r:.60}. Leave it out to check against numerical differences."
         )
     read: dict[Node, Claim] = {}
+    names = names_of(graph) if any(isinstance(given, str) for given in entries.values()) else {}
     for key, given in entries.items():
         node = key if isinstance(key, Node) else _named(key, graph, order)
         what = f"The claim for {node.label}"
         if node in read:
             raise ValueError(f"{what} was given twice. Give it once.")
-        read[node] = Procedure(call, what, key) if call else _read_claim(given, what, graph, digits)
+        read[node] = Procedure(call, what, key) if call else _read_claim(given, what, graph, names, digits)
         read[node].key = key
     return read
 
@@ -230,12 +232,12 @@ def require_output(above: str, graph: Graph) -> None:
         )
 
 
-def _read_claim(given: Any, what: str, graph: Graph, digits: int | None) -> Claim:
+def _read_claim(given: Any, what: str, graph: Graph, names: Mapping[str, Node], digits: int | None) -> Claim:
     if isinstance(given, str):
         compact = re.sub(r"^([-+]) +", r"\1", normalised(given).strip())
         if _DECIMAL.fullmatch(compact) and math.isfinite(float(compact)):
             return Numbers(compact, what, digits)
-        node = parse(given, names_of(graph))
+        node = parse(given, names)
         # A formula without names, such as 1/3, is a number: the derivative at the given point.
         return Expression(node, travels=any(part in graph for part in upstream([node])))
     if holds_nodes(given):

@@ -33,7 +33,8 @@ class Point:
         return [len(value) for node, value in self.feed.items() if value.ndim > node.ndim]
 
     def evaluate(self, function: Function) -> list[Any]:
-        return function.evaluate({n: v for n, v in self.feed.items() if n in function.graph}, warn=False)
+        leaves = (*function.graph.inputs, *function.graph.parameters)
+        return function.evaluate({node: self.feed[node] for node in leaves if node in self.feed}, warn=False)
 
 
 class Points:

@@ -66,10 +66,15 @@ def slips_that_fit(evidence: Evidence, graph: Graph, target: Target, order: int)
             rescaled[0].append(slip.link)
         elif order == 1 and (abs(predicted) > evidence.tolerance).any():  # else this link carries it all
             scale = evidence.scale(evidence.true - predicted, rest=predicted)
-            if scale is not None and scale not in (0, 1):
+            is_dropped = scale == -1 and _is_in_a_square(slip.link)  # reversing one link of x·x cancels both
+            if scale is not None and scale not in (0, 1) and not is_dropped:
                 rescaled[scale].append(slip.link)
     for scale, links in rescaled.items():
         yield from _rescaled(scale, links, uses, evidence)
+
+
+def _is_in_a_square(link: Link) -> bool:
+    return link.successor.op is multiply and len(set(link.successor.predecessors)) == 1
 
 
 def _nudge(slip: Slip, plain: Variations) -> Nudge:

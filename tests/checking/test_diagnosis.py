@@ -125,6 +125,14 @@ def test_a_number_that_is_far_off_is_not_put_down_to_rounding():
     assert "as if rounded" in why(np.sin(x), x, 0.1, {x: np.arccos(0.0989)})
 
 
+def test_a_square_that_is_left_out_is_not_taken_for_a_wrong_sign():
+    assert why(x * x + np.sin(x) + np.exp(x), x, "cos(x) + e^x") == "The path from x through x·x is missing."
+
+
+def test_no_mistake_gives_infinity_at_any_number_of_digits():
+    assert not gn.check(np.sin(x), {x: np.inf}, {x: 1}, digits=2)[x].diagnoses
+
+
 def test_the_first_wrong_step(neuron):
     report = gn.check(neuron.e, {"w": "(o - z)*o*x", "s": "(o - z)*o", "o": "o - z"})
     assert str(report).endswith("the first wrong step is the one from ∂e/∂o to ∂e/∂s.")
