@@ -25,7 +25,7 @@ def _logistic_slope_value(x: Array) -> Any:
 
 def _logistic_pair(x: Node) -> tuple[Node, Node]:
     """σ(−|x|) and σ(|x|). A kernel with both the logistic and its slope computes them once."""
-    small, _ = decay(x)
+    small = decay(x)
     larger = 1 / (1 + small)
     return small * larger, larger
 
@@ -60,6 +60,6 @@ softplus = Elementwise(
     "softplus",
     lambda x: np.maximum(x, 0.0) + np.log1p(np.exp(-abs(x))),
     lambda x, result: (logistic(x),),
-    lowered=lambda x: relu(x) + log1p(decay(x)[0]),
+    lowered=lambda x: relu(x) + log1p(decay(x)),
     span=(0, np.inf),
 ).described("softplus(x): ln(1 + eˣ).")

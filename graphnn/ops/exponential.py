@@ -27,7 +27,7 @@ from graphnn.ops.kinds import Elementwise
 from graphnn.ops.logic import where
 
 # ln 2 and log₁₀ 2 in two parts. The first ends in zeros, so that its product with an exponent is exact.
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+LN2_HIGH, LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _LOG10_2_HIGH, _LOG10_2_LOW = 0.301029995663157, 8.241712586023572e-13
 
 # Chebyshev fits, good to 2⁻⁵⁵: (eʳ − 1 − r)/r² for |r| ≤ ½ ln 2, and (2 atanh s − 2s)/s³ in s² ≤ 0.0295.
@@ -57,7 +57,7 @@ _LOG_TAIL = (
 def _reduced(x: Node) -> tuple[Node, Node]:
     """Write x as k ln 2 + r, with k whole and |r| ≤ ½ ln 2."""
     k = multiply_add(x, 1 / math.log(2), ROUNDER) - ROUNDER
-    return k, multiply_add(k, -_LN2_LOW, multiply_add(k, -_LN2_HIGH, x))
+    return k, multiply_add(k, -LN2_LOW, multiply_add(k, -LN2_HIGH, x))
 
 
 def _clamped(x: Node, low: float, high: float) -> Node:
@@ -74,8 +74,12 @@ def _growth(r: Node) -> Node:
     return multiply_add(polynomial(r, _EXP_TAIL), r * r, r)
 
 
+exp_in_range = Elementwise("exp_in_range", np.exp, partials=None, lowered=lambda x: _scaled_exp(*_reduced(x)))
+"""exp(x) for |x| below a thousand, for lowered forms."""
+
+
 def _exp(x: Node) -> Node:
-    return _scaled_exp(*_reduced(_clamped(x, -746, 710)))
+    return exp_in_range(_clamped(x, -746, 710))
 
 
 def _exp2(x: Node) -> Node:
@@ -84,10 +88,20 @@ def _exp2(x: Node) -> Node:
     return _scaled_exp(k, (x - k) * math.log(2))
 
 
-def decay(x: Node) -> tuple[Node, Node]:
-    """exp(−|x|) and 1 − exp(−|x|), for lowered forms."""
+def _below_zero(x: Node) -> Node:
+    """−|x|, but no lower than where its exponential is 0."""
     below = -abs(x)
-    k, r = _reduced(where(below < -746, -746, below))
+    return where(below < -746, -746, below)
+
+
+def decay(x: Node) -> Node:
+    """exp(−|x|), for lowered forms."""
+    return exp_in_range(_below_zero(x))
+
+
+def _decay_and_loss(x: Node) -> tuple[Node, Node]:
+    """exp(−|x|) and 1 − exp(−|x|), from one polynomial."""
+    k, r = _reduced(_below_zero(x))
     power = times_power_of_two(1, k)
     return _scaled_exp(k, r), multiply_add(_growth(r), -power, 1 - power)
 
@@ -124,14 +138,14 @@ def _at_the_edges(x: Node, logarithm: Node) -> Node:
 
 def _log(x: Node) -> Node:
     k, f = _split_any(x)
-    return _at_the_edges(x, multiply_add(k, _LN2_HIGH, _log_near_one(f, k * _LN2_LOW)))
+    return _at_the_edges(x, multiply_add(k, LN2_HIGH, _log_near_one(f, k * LN2_LOW)))
 
 
 def _log1p(x: Node) -> Node:
     rounded = 1 + x
     k, f = _split(rounded)
-    lost = multiply_add(k, _LN2_LOW, (x - (rounded - 1)) / rounded)
-    return _at_the_edges(rounded, where(x == 0, x, multiply_add(k, _LN2_HIGH, _log_near_one(f, lost))))
+    lost = multiply_add(k, LN2_LOW, (x - (rounded - 1)) / rounded)
+    return _at_the_edges(rounded, where(x == 0, x, multiply_add(k, LN2_HIGH, _log_near_one(f, lost))))
 
 
 def _log2(x: Node) -> Node:
@@ -157,9 +171,9 @@ def _long_log(x: Node) -> tuple[Node, Node]:
     s_head = _head(f * inverse)
     s_rest = (f - s_head * divisor - s_head * (f - (divisor - 2))) * inverse
     s = s_head + s_rest
-    small = multiply_add(s * s * s, polynomial(s * s, _LOG_TAIL), multiply_add(k, _LN2_LOW, 2 * s_rest))
-    head = _head(k * _LN2_HIGH + 2 * s_head + small)
-    return head, k * _LN2_HIGH - head + 2 * s_head + small
+    small = multiply_add(s * s * s, polynomial(s * s, _LOG_TAIL), multiply_add(k, LN2_LOW, 2 * s_rest))
+    head = _head(k * LN2_HIGH + 2 * s_head + small)
+    return head, k * LN2_HIGH - head + 2 * s_head + small
 
 
 def vector_power(x: Node, y: Node) -> Node:
@@ -175,12 +189,12 @@ def vector_power(x: Node, y: Node) -> Node:
 
 
 def _tanh(x: Node) -> Node:
-    remaining, lost = decay(2 * x)
+    remaining, lost = _decay_and_loss(2 * x)
     return copysign(lost * (1 / (1 + remaining)), x)
 
 
 def _sech_squared(x: Node) -> Node:
-    remaining, _ = decay(2 * x)
+    remaining, _ = _decay_and_loss(2 * x)
     share = 1 / (1 + remaining)
     return 4 * remaining * share * share
 

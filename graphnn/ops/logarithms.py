@@ -30,7 +30,7 @@ logaddexp = Elementwise(
     "logaddexp",
     np.logaddexp,
     lambda x, y, result: _shares(_gap(x, y)),
-    lowered=lambda x, y: maximum(x, y) + log1p(decay(_gap(x, y))[0]),
+    lowered=lambda x, y: maximum(x, y) + log1p(decay(_gap(x, y))),
 )
 logaddexp2 = Elementwise(
     "logaddexp2",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from graphnn.graph import Node, Op, Placeholder, as_node, scalar_of, upstream
 from graphnn.ops import arithmetic, bits, logic
 from graphnn.ops.kinds import Elementwise
+from graphnn.runtime.native import avx512
 from graphnn.runtime.native.assembler import Assembler, Operand
 
 _ON_FLOATS: dict[Op, str] = {
@@ -56,15 +57,17 @@ class _Form(NamedTuple):
     result: Node
 
 
-_forms: WeakKeyDictionary[Op, _Form] = WeakKeyDictionary()
+_forms: WeakKeyDictionary[Op, dict[bool, _Form]] = WeakKeyDictionary()
 _lengths: WeakKeyDictionary[Op, int | None] = WeakKeyDictionary()
 
 
-def _form(op: Any) -> _Form:
-    if op not in _forms:
+def _form(op: Any, avx_512: bool = False) -> _Form:
+    forms, special = _forms.setdefault(op, {}), avx_512 and op in avx512.LOWERED
+    if special not in forms:
         arguments: list[Node] = [Placeholder() for _ in range(op.arity)]
-        _forms[op] = _Form(arguments, as_node(op.lowered(*arguments)))
-    return _forms[op]
+        lowered = avx512.LOWERED[op] if special else op.lowered
+        forms[special] = _Form(arguments, as_node(lowered(*arguments)))
+    return forms[special]
 
 
 def code_length(op: Op) -> int | None:
@@ -191,10 +194,10 @@ class Vectors:
             )
         if op is logic.where:
             return Value(self.select(self.condition(operands[0]), *map(self.number, operands[1:])))
-        if op is bits.times_power_of_two and self._avx_512:
-            return Value(self._scaled(*map(self.number, operands)))
+        if self._avx_512 and op in avx512.INSTRUCTIONS:
+            return Value(self._by_eights(avx512.INSTRUCTIONS[op], list(map(self.number, operands))))
         if op not in _DIRECT and op.lowered:
-            form = _form(op)
+            form = _form(op, self._avx_512)
             return self._expand(form.result, dict(zip(form.arguments, operands, strict=True)))
         numbers = [self.number(operand) for operand in operands]
         if op in _ON_FLOATS:
@@ -210,15 +213,15 @@ class Vectors:
             return Value(pure(f"bitcast {self._integers} {result} to {floats}"))
         return Value(self._call_per_lane(op.c_name, numbers))
 
-    def _scaled(self, x: str, k: str) -> str:
-        code, floats = self.code, self.floats
+    def _by_eights(self, write: Callable[..., str], operands: Sequence[str]) -> str:
         if self.lanes == 8:
-            arguments = ((floats, x), (floats, k), (floats, "zeroinitializer"), ("i8", -1), ("i32", 4))
-            return code.pure(code.intrinsic(floats, "x86.avx512.mask.scalef.pd.512", *arguments))
-        half = Vectors(code, self.lanes // 2)
-        low, high = (half._scaled(self._part(x, n, half), self._part(k, n, half)) for n in (0, half.lanes))
+            return write(self.code, *operands)
+        half = Vectors(self.code, self.lanes // 2)
+        low, high = (
+            half._by_eights(write, [self._part(x, n, half) for x in operands]) for n in (0, half.lanes)
+        )
         lanes = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
-        return code.pure(
+        return self.code.pure(
             f"shufflevector {half.floats} {low}, {half.floats} {high}, {self.of('i32')} <{lanes}>"
         )
 
