@@ -24,7 +24,11 @@ def first():
     return engines.ENGINES[name](workload)(workload.vector)
 cold = timed(first)[0]
 memory = peak()
-print(json.dumps([cold, min(timed(first)[0] for _ in range({again})) if {again} else None, memory]))
+def again():
+    from graphnn.training import twins
+    twins._shelf.cache_clear()  # so that it counts as a graph of another form
+    return timed(first)[0]
+print(json.dumps([cold, min(again() for _ in range({again})) if {again} else None, memory]))
 """
 
 _GROWTH = """

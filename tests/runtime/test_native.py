@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import graphnn as gn
-from graphnn.runtime.native import jit
+from graphnn.runtime.native import blas, jit
 
 MACHINE_CODE = ["native", "compiled"]
 
@@ -49,6 +49,17 @@ def assert_all_close(actual, expected):
 def test_products_of_any_size(sizes, rows, backend):
     outputs, feed, expected = layers(sizes, rows)
     assert_all_close(gn.compile(outputs, backend)(feed), expected)
+
+
+@pytest.mark.parametrize("backend", MACHINE_CODE)
+def test_products_in_tiles(monkeypatch, backend):
+    monkeypatch.setattr(blas, "_reads_in_place", lambda: True)
+    outputs, feed, expected = layers((261, 131, 127), 333)
+    assert_all_close(gn.compile(outputs, backend)(feed), expected)
+    A, B = gn.Input("A", (199, 199)), gn.Input("B", (199, 199))
+    a, b = np.random.default_rng(0).normal(size=(2, 199, 199))
+    products = gn.compile([A @ B, A.T @ B, A @ B.T, A.T @ B.T], backend)(A=a, B=b)
+    assert_all_close(products, [a @ b, a.T @ b, a @ b.T, a.T @ b.T])
 
 
 @pytest.mark.parametrize("seed", range(30))

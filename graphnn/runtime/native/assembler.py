@@ -115,9 +115,9 @@ class Assembler:
         self._label = label
 
     @contextmanager
-    def loop(self, stop: Operand, step: int = 1) -> Iterator[Operand]:
+    def loop(self, stop: Operand, step: Operand = 1) -> Iterator[Operand]:
         """Count from 0 up to `stop`, which must be positive."""
-        if isinstance(stop, int) and stop <= step:
+        if isinstance(stop, int) and isinstance(step, int) and stop <= step:
             yield 0
             return
         name, before = f"loop{len(self._lines)}", self._label

@@ -13,6 +13,7 @@ from graphnn.graph import Array
 from graphnn.graph.origin import engine_pass
 from graphnn.runtime.native import jit
 from graphnn.runtime.native.assembler import Slot
+from graphnn.runtime.native.blas import one_blas_thread
 from graphnn.runtime.native.builtin import as_builtin
 from graphnn.runtime.native.control import FINITE, NOT_FINITE
 from graphnn.runtime.native.encoding import Encoding, LongSweep
@@ -20,7 +21,7 @@ from graphnn.runtime.native.fusion import allocate, fused, paired
 from graphnn.runtime.native.geometry import SHORTEST_BLOCK, Geometry, best_height
 from graphnn.runtime.native.memory import Frame, Workspace
 from graphnn.runtime.native.places import InPython, Product
-from graphnn.runtime.native.products import one_blas_thread, would_thread
+from graphnn.runtime.native.products import would_thread
 from graphnn.runtime.native.splitting import Splitter
 from graphnn.runtime.native.steps import ALIGNMENT, Steps
 from graphnn.runtime.native.threads import Sweeper, cores

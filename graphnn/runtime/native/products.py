@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
-import os
-import threading
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import NamedTuple
 
-from graphnn.runtime.native.assembler import Assembler, Slot
+from graphnn.runtime.native import blas
+from graphnn.runtime.native.assembler import Assembler, Operand, Slot
 from graphnn.runtime.native.geometry import Geometry
 from graphnn.runtime.native.moves import anchored
 from graphnn.runtime.native.places import TOTALS, Axis, Place, Product, axes_of, coalesced
 
 _FEWEST_TERMS = {True: 48, False: 2048}
 """Smaller products, for each row of a sweep or in a shared stage, are quicker as plain loops."""
-
-_UNTHREADED_TERMS = 1 << 18
-"""Up to this size OpenBLAS stays on one thread by itself."""
 
 _ROWS = -1
 """In a record, the length of the axis of rows, which is known only when the block runs."""
@@ -92,28 +87,36 @@ def _matrix(down: Axis, across: Axis, place: int, height: int) -> tuple[bool, in
 
 
 class Products(NamedTuple):
-    """Its record holds two transposes, three sizes, three leading dimensions, the repeats, and C, A and B."""
+    """Its record holds a `_Call`'s transposes, sizes and leading dimensions; the tile; the repeats; and C, A and B."""
 
     adds_up: bool
 
     def write(self, code: Assembler) -> None:
-        arguments = []
-        for number, word in enumerate(code.words(8)):
-            if 2 <= number < 5:
-                count = code.read("%frame", Slot.COUNT)
-                word = code.let(f"select i1 {code.less(word, 0)}, i64 {count}, i64 {word}")
-            kind = "i8" if number < 2 else "i32"
-            arguments.append(code.stack_slot("i64"))
-            code.write(arguments[-1], 0, code.let(f"trunc i64 {word} to {kind}"), kind)
-        alpha, beta = code.stack_slot("double"), code.stack_slot("double")
-        code.write(alpha, 0, "1.0", "double")
-        code.write(beta, 0, str(float(self.adds_up)), "double")
-        repeats, places = code.word(), [(anchored(code), code.word()) for _ in range(3)]
-        with code.loop(repeats) as index:
-            c, a, b = (code.at(address, code.times(index, stride)) for address, stride in places)
-            *first, lda, ldb, ldc = arguments
-            listed = ", ".join(f"ptr {pointer}" for pointer in (*first, alpha, a, lda, b, ldb, beta, c, ldc))
-            code.do(f"call void inttoptr (i64 {_dgemm()} to ptr)({listed})")
+        def by_reference(value: Operand, kind: str = "i32") -> str:
+            slot = code.stack_slot("i64")
+            code.write(slot, 0, value if kind == "double" else code.let(f"trunc i64 {value} to {kind}"), kind)
+            return slot
+
+        def size(word: Operand) -> str:
+            return code.let(
+                f"select i1 {code.less(word, 0)}, i64 {code.read('%frame', Slot.COUNT)}, i64 {word}"
+            )
+
+        transposes = [by_reference(word, "i8") for word in code.words(2)]
+        m, n, k = map(size, code.words(3))
+        lda, ldb, ldc = map(by_reference, code.words(3))
+        alpha, beta = (by_reference(str(float(factor)), "double") for factor in (1, self.adds_up))
+        tile_m, tile_n, repeats = code.words(3)
+        places = [(anchored(code), code.words(3)) for _ in range(3)]
+        with code.loop(repeats) as repeat, code.loop(m, tile_m) as i, code.loop(n, tile_n) as j:
+            c, a, b = (
+                reduce(code.at, map(code.times, (repeat, i, j), strides), address)
+                for address, strides in places
+            )
+            sizes = code.smaller(tile_m, code.minus(m, i)), code.smaller(tile_n, code.minus(n, j)), k
+            arguments = (*transposes, *map(by_reference, sizes), alpha, a, lda, b, ldb, beta, c, ldc)
+            listed = ", ".join(f"ptr {pointer}" for pointer in arguments)
+            code.do(f"call void inttoptr (i64 {blas.dgemm()} to ptr)({listed})")
         code.jump()
 
 
@@ -121,66 +124,21 @@ def describe(product: Product, geometry: Geometry) -> tuple[Products, list[int]]
     places = [product.target, *product.operands]
     call = _as_call(places, geometry)
     assert call is not None
+    (turn_a, turn_b), (lda, ldb, ldc) = call.transposed, call.leading
+    sizes = tuple(geometry.height if size == _ROWS else size for size in call.sizes)
+    tile = blas.tile(sizes, call.transposed, (lda, ldb))
     words = [
-        *(ord("T" if flag else "N") for flag in call.transposed),
+        *(ord("NT"[flag]) for flag in call.transposed),
         *call.sizes,
         *call.leading,
+        *tile,
         call.repeat[0],
     ]
-    for number in call.order:
-        words += [*geometry.anchor(places[number]), call.repeat[1][number]]
+    along_m_and_n = ((1, ldc), (lda if turn_a else 1, 0), (0, 1 if turn_b else ldb))
+    for number, strides in zip(call.order, along_m_and_n, strict=True):
+        words += [*geometry.anchor(places[number]), call.repeat[1][number], *strides]
     return Products(product.target.buffer.region is TOTALS), words
 
 
 def would_thread(product: Product, rows: int) -> bool:
-    return math.prod(product.target.shape) * rows > _UNTHREADED_TERMS
-
-
-@cache
-def _dgemm() -> int:
-    from scipy.linalg import cython_blas
-
-    capsule = cython_blas.__pyx_capi__["dgemm"]
-    name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    return int(pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name(capsule)))
-
-
-class _OneBlasThread:
-    """While any thread is inside this context, BLAS does not start threads of its own."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._before: list[tuple[Any, int]] = []
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._before = [(library, library.get_num_threads()) for library in _blas_libraries()]
-                for library, _ in self._before:
-                    library.set_num_threads(1)
-            self._users += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                for library, threads in self._before:
-                    library.set_num_threads(threads)
-
-    def renew_lock(self) -> None:
-        self._lock = threading.Lock()
-
-
-@cache
-def _blas_libraries() -> list[Any]:
-    from threadpoolctl import ThreadpoolController
-
-    _dgemm()
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
-one_blas_thread = _OneBlasThread()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=one_blas_thread.renew_lock)
+    return math.prod(product.target.shape) * rows > blas.UNTHREADED_TERMS
