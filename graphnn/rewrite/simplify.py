@@ -55,8 +55,13 @@ def _divide(x: Node, y: Node) -> Node | None:
     return x * (1 / y._value) if _is_power_of_two(scalar_of(y)) else None
 
 
+def _embedded_alike(x: Node, y: Node) -> bool:
+    return x.op is embedded and y.op is embedded and x.settings == y.settings
+
+
 def _add(x: Node, y: Node) -> Node | None:
-    if x.op is embedded and y.op is embedded and x.settings == y.settings:
+    # The inner sum is simplified in its turn, so without the second test this would recurse down two chains.
+    if x.op is embedded and _embedded_alike(x, y) and not _embedded_alike(*x.predecessors, *y.predecessors):
         return embedded(x.predecessors[0] + y.predecessors[0], **x.settings)
     if y.op is negative:
         return x - y.predecessors[0]
