@@ -22,10 +22,17 @@ _Bindings: TypeAlias = dict[Node, Node]
 class Lens:
     """What a rule sees of the graph. It records the nodes that a rule looks into, and so would bypass."""
 
-    def __init__(self, stands_for: Mapping[Node, Node], keep: Container[Node]) -> None:
+    def __init__(
+        self,
+        stands_for: Mapping[Node, Node],
+        keep: Container[Node],
+        logarithms: dict[Node, Node] | None = None,
+    ) -> None:
         self._stands_for = stands_for
         self._keep = keep
         self.entered: list[Node] = []
+        self.logarithms = {} if logarithms is None else logarithms
+        """The stable logarithms of the sums that were rewritten so far, for longer sums to build on."""
 
     def open(self, node: Node, *ops: Op) -> Node | None:
         """The node as the engine computes it, if that is by one of these operations and it may be bypassed."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from graphnn.graph import Constant, Node, Op, Shape
 from graphnn.ops.activations import logistic
@@ -48,15 +48,19 @@ def _through_reshape(node: Node, op: Op, lens: Lens) -> Node | None:
     return lens.open(found.predecessors[0], op) if found is not None and found.op is reshaped else found
 
 
-def _terms(node: Node, lens: Lens) -> list[Node]:
-    """The terms of a + b + …, if each is an exp, an index, or the number 1; otherwise none."""
+def _terms(
+    node: Node, op: Op, lens: Lens, most: int = _MOST_TERMS, whole: Container[Node] = ()
+) -> list[Node]:
+    """The terms of a + b + …, if each is made by `op`, is the number 1, or is in `whole`; otherwise none."""
     terms: list[Node] = []
     pending = [node]
     while pending:
         part = pending.pop()
-        if (number := lens.number(part)) in (0, 1):
+        if part in whole and part is not node:
+            terms.append(part)
+        elif (number := lens.number(part)) in (0, 1):
             terms += [part] if number else []  # Python's sum starts from 0
-        elif (term := lens.open(part, add, exp, index)) is None or len(terms) + len(pending) > _MOST_TERMS:
+        elif (term := lens.open(part, add, op)) is None or len(terms) + len(pending) >= most:
             return []
         elif term.op is add:
             pending += term.predecessors
@@ -69,7 +73,7 @@ def _summed(node: Node, lens: Lens) -> tuple[Node, Shape] | None:
     """For np.sum(x, axes), perhaps reshaped, or Python's sum(x), return x and the axes."""
     if (total := _through_reshape(node, summed, lens)) is not None:
         return total.predecessors[0], total.settings["axes"]
-    terms = _terms(node, lens)
+    terms = _terms(node, index, lens)
     if not terms or any(term.settings.get("key") != (place,) for place, term in enumerate(terms)):
         return None
     x = terms[0].predecessors[0]
@@ -84,12 +88,9 @@ def _summed_exponentials(node: Node, lens: Lens) -> tuple[Node, Shape] | None:
     return None if found is None or terms is None else (terms.predecessors[0], found[1])
 
 
-def _added_exponentials(node: Node, lens: Lens) -> list[Node]:
-    """For exp(a) + exp(b) + …, return the exponents; otherwise none. A term 1 is exp(0)."""
-    terms = _terms(node, lens)
-    if any(term.op is index for term in terms):
-        return []
-    return [term.predecessors[0] if term.op is exp else Constant(0) for term in terms]
+def _exponent(term: Node) -> Node:
+    """A term 1 is exp(0)."""
+    return term.predecessors[0] if term.op is exp else Constant(0)
 
 
 def _logarithm_of(total: Node, lens: Lens) -> Node | None:
@@ -116,10 +117,15 @@ def _log_of_mean(node: Node, lens: Lens) -> Node | None:
 
 
 def _log_of_terms(node: Node, lens: Lens) -> Node | None:
-    exponents = _added_exponentials(node.predecessors[0], lens)
+    """log(exp(a) + exp(b) + …). A running sum builds on its last logarithm, or it would take quadratic time."""
+    total, known = node.predecessors[0], lens.logarithms
+    terms = _terms(total, exp, lens, whole=known)
+    exponents = [known[term] if term in known else _exponent(term) for term in terms]
     if len(exponents) > 2:
-        return logsumexp.link(stack(broadcast_arrays(*exponents)), axis=0)
-    return logaddexp(exponents[0], exponents[1]) if exponents else None
+        known[total] = logsumexp.link(stack(broadcast_arrays(*exponents)), axis=0)
+    elif exponents:
+        known[total] = logaddexp.link(*exponents)
+    return known.get(total)
 
 
 def _part_of(whole: Node, axes: Shape, part: Node, total: Node, lens: Lens) -> Callable[[Node], Node] | None:
@@ -150,9 +156,7 @@ def _share_of_terms(node: Node, lens: Lens) -> Node | None:
     term = lens.open(node.predecessors[0], exp)
     if term is None:
         return None
-    exponents = _added_exponentials(node.predecessors[1], lens)
-    if len(exponents) > _MOST_SHARES:
-        return None
+    exponents = [_exponent(part) for part in _terms(node.predecessors[1], exp, lens, _MOST_SHARES)]
     for place, exponent in enumerate(exponents):
         if lens.same(exponent, term.predecessors[0]):
             if len(exponents) == 2:

@@ -22,6 +22,7 @@ class Unfolded:
         self.bypassed: set[Node] = set()
         """The nodes inside rewritten forms. A derivative at one of them needs it in `keep`."""
         self._keep = keep
+        self._logarithms: dict[Node, Node] = {}
         self._rules = rules = stable_forms()
         stands_for, order = self.stands_for, dict[Node, None]()
 
@@ -51,7 +52,7 @@ class Unfolded:
                 operand = self.stands_for[operand]
             ops += (self._rules.inner.get(operand.op),)
         for rule in self._rules[ops]:
-            lens = Lens(self.stands_for, self._keep)
+            lens = Lens(self.stands_for, self._keep, self._logarithms)
             working_for.set((node, FORWARD))
             if (better := rule.replace(node, lens)) is not None:
                 self.bypassed.update(lens.entered)

@@ -1,5 +1,7 @@
 """Written-out forms are as stable as the built-in ones, and keep their meaning at every interior node."""
 
+from itertools import accumulate
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -190,3 +192,27 @@ def test_matching_ends_on_a_sum_with_countless_paths():
     for _ in range(200):
         total = total + total
     assert_allclose(gn.grad(np.log(total), x)(x=0.5), 1)
+
+
+def test_a_running_sum_of_exponentials_is_stable_and_grows_in_step_with_its_length():
+    def running(steps):
+        x = gn.Input("x")
+        partial_sums = list(accumulate(np.exp(x * (1 + step % 3)) for step in range(steps)))
+        return x, partial_sums, sum(map(np.log, partial_sums[1:]))
+
+    def links(steps):
+        x, _, y = running(steps)
+        return len(gn.Graph(gn.grad(y, x)).links)
+
+    assert links(200) < 2.1 * links(100)
+    x, partial_sums, y = running(30)
+    with mp.workdps(50):
+
+        def exact(t):
+            sums = list(accumulate(mp.exp(t * (1 + step % 3)) for step in range(30)))
+            return sum(map(mp.log, sums[1:]))
+
+        for at in (-900, 0.3, 900):
+            expected = [float(value) for value in mp.diffs(exact, at, 2)]
+            assert_allclose(gn.compile([y, gn.grad(y, x), gn.second(y, x)])(x=at), expected, 1e-12, 1e-12)
+    assert gn.grad(y, partial_sums[10])(x=0) == pytest.approx(sum(1 / n for n in range(11, 31)), rel=1e-14)
