@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from graphnn.graph import Node, as_node, scalar_of
 from graphnn.ops.kinds import Elementwise, Primitive
 from graphnn.ops.markers import keeping
+from graphnn.ops.rows import RowSum
 from graphnn.rewrite import Unfolded
+from graphnn.rewrite.rows import first_with_same_rows
 
 
 class Step(NamedTuple):
@@ -58,6 +60,15 @@ class Paths:
         if partials is None:
             partials = self._partials[step.node] = local_partials(step.node)
         return partials[position]
+
+    @cached_property
+    def rows_summed_by(self) -> dict[Node, Node]:
+        """For each total, a node with the rows that it sums. Totals over the same inputs share that node.
+
+        Their derivatives then flow back as one, where a total at each step of a loop would take quadratic time.
+        """
+        over = {step.node: RowSum.over(step.node) for step in self.steps if isinstance(step.op, RowSum)}
+        return dict(zip(over, first_with_same_rows(list(over.values())), strict=True))
 
     @cached_property
     def widest(self) -> int:

@@ -26,7 +26,7 @@ def backward(paths: Paths, seed: Node) -> dict[Node, Tally]:
         working_for.set((step.node, BACKWARD))  # a NaN in what is built next is blamed on this node
         times_partial = _transposed_tangent if isinstance(step.op, Factorisation) else pull_back
         # A scope is a sum over rows that is still owed. Without totals, there is just one adjoint.
-        for scope, adjoint in adjoints[step.node].passed_on(step.node).items():
+        for scope, adjoint in adjoints[step.node].passed_on(step.node, paths).items():
             for position, predecessor in step.links:
                 adjoints[predecessor].add(scope, times_partial(paths, step, position, adjoint))
     return adjoints

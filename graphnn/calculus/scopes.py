@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from graphnn.calculus.paths import Paths
 from graphnn.graph import Node
 from graphnn.ops.arithmetic import add
 from graphnn.ops.arrange import embedded, overlaid
@@ -19,7 +20,7 @@ class Scope(NamedTuple):
 
 
 class Tally(dict[Scope | None, Node]):
-    """What a node has received from its successors, kept apart by the total that it came through.
+    """What a node has received from its successors, kept apart by the rows that it is yet to be summed over.
 
     In a graph without totals there is one entry, under None.
     """
@@ -38,7 +39,7 @@ class Tally(dict[Scope | None, Node]):
         else:
             self[scope] = add.build((so_far, term))
 
-    def passed_on(self, node: Node) -> Tally:
+    def passed_on(self, node: Node, paths: Paths) -> Tally:
         """What `node` hands to its operands, once all terms are in. If it has no rows, sums owed are paid."""
         while self._slices:
             scope, terms = self._slices.popitem()
@@ -47,7 +48,7 @@ class Tally(dict[Scope | None, Node]):
             whole = self.whole(node)
             self.clear()
             self.add(None, whole)
-        return self._through(node) if isinstance(node.op, RowSum) else self
+        return self._through(node, paths.rows_summed_by[node]) if isinstance(node.op, RowSum) else self
 
     def whole(self, node: Node) -> Node | None:
         """The settled derivative at `node`: summed over rows, unless the node has rows of its own."""
@@ -57,14 +58,14 @@ class Tally(dict[Scope | None, Node]):
             settled = paid if settled is None else settled + paid
         return settled
 
-    def _through(self, total: Node) -> Tally:
+    def _through(self, total: Node, over: Node) -> Tally:
         """What the operand of a total receives: the same, for each of its rows."""
         inside, unless = Tally(), RowSum.unless(total)
         for scope, term in self.items():
             still_apart = unless
             if scope is not None and unless is not None:
                 still_apart = None if scope.unless is None else rows_of_both(scope.unless, unless)
-            inside.add(Scope(RowSum.over(total), still_apart), _paid(scope, term, total))
+            inside.add(Scope(over, still_apart), _paid(scope, term, total))
         return inside
 
 

@@ -72,7 +72,7 @@ class Curvatures:
 
     def _pass_back(self, step: Step) -> None:
         """The second formula, for the operands of one step."""
-        curvatures = self.of[step.node].passed_on(step.node)
+        curvatures = self.of[step.node].passed_on(step.node, self._paths)
         positions_of: dict[Node, list[int]] = {}
         for position, operand in step.links:
             if operand in self._local:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
+from itertools import count
+from operator import or_
 
 from graphnn.graph import Node, upstream
 from graphnn.graph.walk import with_definition
@@ -90,11 +93,33 @@ class RowGroups:
             strays = [tangent for moved, tangent in pairs if moved not in self._input_of]
         else:
             strays = [] if node in self._input_of else wrt
-        for number in (self._input_of[stray] for stray in strays if stray in self._input_of):
+        if fed_many := [self.many[self._input_of[stray]] for stray in strays if stray in self._input_of]:
             raise ValueError(
-                f"In a derivative of {y.label}, {self.many[number].label} gives many rows to something that "
+                f"In a derivative of {y.label}, {fed_many[0].label} gives many rows to something that "
                 "all the rows of a total share. Feed it one row at a time."
             )
+
+
+def first_with_same_rows(nodes: Sequence[Node]) -> Sequence[Node]:
+    """For each of the nodes, the first of them that has the same rows, whatever is fed."""
+    if len(nodes) < 2:
+        return nodes
+    origins: dict[Node, int] = {}  # a bit for each node at which rows begin
+    bits = (1 << place for place in count())
+    for node in upstream(nodes, _takes_rows_from):
+        parts = _takes_rows_from(node)
+        origins[node] = reduce(or_, map(origins.__getitem__, parts)) if parts else next(bits)
+    first: dict[int, Node] = {}
+    return [first.setdefault(origins[node], node) for node in nodes]
+
+
+def _takes_rows_from(node: Node) -> Sequence[Node]:
+    """The nodes that give `node` rows if any of them has rows. None, if it is not as simple as that."""
+    if isinstance(node.op, RowSum) or node.op is rows_of_both:
+        return ()
+    if node.definition is not None:
+        return (node.definition,)
+    return [part for part in node.predecessors[: 2 if node.op is derivative else None] if part.per_row]
 
 
 def _written_by_users(node: Node) -> Sequence[Node]:

@@ -240,3 +240,33 @@ def test_a_jacobian_by_row_through_one_total_inside_another(run):
     assert run(gn.jacobian(slope, x), x=[1, 2]) == [640, 1280]
     with pytest.raises(ValueError, match="pair rows with rows"):
         gn.grad(gn.grad(slope**2, x), x)
+
+
+def test_two_long_chains_of_slices_need_no_recursion():
+    w = gn.Parameter("w", [1.0, 2.0, 3.0])
+    a = b = w
+    for _ in range(1001):
+        a, b = a[::-1], b[::-1]
+    assert gn.grad(np.sum(a * a) + b @ [1, 10, 100], w)().tolist() == [102, 14, 7]
+
+
+def test_a_total_at_each_step_of_a_loop_gives_a_derivative_that_grows_in_step(run):
+    def derivatives(steps):
+        w, state, y = gn.Parameter("w", 1.0), gn.Input("x"), 0
+        for _ in range(steps):
+            state = state * w
+            y = y + gn.total(state)
+        return gn.grad(y, w), gn.second(y, w)
+
+    assert len(gn.Graph(*derivatives(100))) < 2.1 * len(gn.Graph(*derivatives(50)))
+    powers = np.arange(1, 11)
+    assert run(derivatives(10), x=[1, 2]) == [3 * powers.sum(), 3 * powers @ (powers - 1)]
+
+
+def test_totals_that_share_only_some_inputs_keep_their_own_rows(run):
+    x, t, w = gn.Input("x"), gn.Input("t"), gn.Parameter("w", 1.0)
+    u = w * w * x
+    y = gn.total(u) + gn.total(u * t) + gn.total(2 * u) + gn.total(t * u * 10)
+    derivatives = [gn.grad(y, w), gn.second(y, w)]
+    assert run(derivatives, x=1, t=[1, 2, 3]) == [2 * (3 + 66)] * 2
+    assert run(derivatives, x=[1, 2], t=2) == [2 * (9 + 66)] * 2
