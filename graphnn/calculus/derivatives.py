@@ -17,8 +17,8 @@ from graphnn.calculus.paths import Paths
 from graphnn.calculus.reverse import backward
 from graphnn.calculus.targets import Target, Unused, find_targets
 from graphnn.graph import Constant, HasError, Node, Placeholder, as_node, error_node, substitute
-from graphnn.graph.node import NodeList
 from graphnn.graph.origin import engine_pass
+from graphnn.graph.sequences import NodeList
 from graphnn.ops.arrange import broadcast_to, concatenate, ravel, reshape, transpose, zeros
 from graphnn.ops.markers import derivative, keeping
 from graphnn.ops.rows import RowSum

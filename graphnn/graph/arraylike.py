@@ -57,13 +57,8 @@ class ArrayLike:
     __neg__, __pos__ = _unary("negative"), _unary("positive")
     __abs__, __invert__ = _unary("absolute"), _unary("logical_not")
 
-    sum, prod, mean, var, std = (
-        _method("sum"),
-        _method("prod"),
-        _method("mean"),
-        _method("var"),
-        _method("std"),
-    )
+    sum, prod, mean = _method("sum"), _method("prod"), _method("mean")
+    var, std = _method("var"), _method("std")
     max, min, argmax, argmin = _method("max"), _method("min"), _method("argmax"), _method("argmin")
     all, any, cumsum, cumprod = _method("all"), _method("any"), _method("cumsum"), _method("cumprod")
     dot, trace, diagonal, argsort = _method("dot"), _method("trace"), _method("diagonal"), _method("argsort")

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
 
 from graphnn.graph.leaves import Input, Parameter, as_node
-from graphnn.graph.node import Node, Nodes
+from graphnn.graph.node import Node
+from graphnn.graph.sequences import Nodes
 from graphnn.graph.walk import substitute, upstream, variables_of, with_definition
 
 
@@ -28,15 +29,6 @@ def error_node(thing: Node | HasError) -> Node:
             "gn.Parameter, and pass the result without calling it."
         )
     return node
-
-
-class Links(tuple[Nodes, ...]):
-    """(predecessor, successor) pairs."""
-
-    __slots__ = ()
-
-    def __contains__(self, link: object) -> bool:
-        return any(pair == link for pair in self)
 
 
 class Graph:
@@ -82,9 +74,9 @@ class Graph:
         return Nodes(node for node in self.nodes if isinstance(node, Parameter))
 
     @cached_property
-    def links(self) -> Links:
+    def links(self) -> tuple[Nodes, ...]:
         """A (predecessor, successor) pair for each operand of each node."""
-        return Links(Nodes((operand, node)) for node in self.nodes for operand in node.predecessors)
+        return tuple(Nodes((operand, node)) for node in self.nodes for operand in node.predecessors)
 
     @cached_property
     def initial(self) -> Nodes:
@@ -129,8 +121,9 @@ class Graph:
     def replaced_outputs(self, replacements: Iterable[tuple[Node | str, Any]]) -> list[Node]:
         """The outputs of `replace`."""
         image = {self[old]: as_node(new) for old, new in replacements}
+        # A derivative stays partial: a unary plus keeps each of its variables apart from what is plugged in.
         variables = variables_of(upstream(self.outputs, with_definition))
-        feeding = variables and variables.intersection(upstream(image.values()))
+        feeding = variables.intersection(upstream(image.values())) if variables else ()
         for old, new in image.items():
             if new.shape != old.shape:
                 raise ValueError(

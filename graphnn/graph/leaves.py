@@ -197,7 +197,7 @@ def scalar_of(node: Node) -> float | None:
 def _summary(value: Array) -> str:
     if value.size > 6:
         return f"shape {value.shape}"
-    shown = (
-        np.reshape([float(f"{number:.6g}") for number in value.flat], value.shape) if value.ndim else value
-    )
-    return str(shown.tolist())
+    if not value.ndim:
+        return str(float(value))
+    rounded = [float(f"{number:.6g}") for number in value.flat]
+    return str(np.reshape(rounded, value.shape).tolist())

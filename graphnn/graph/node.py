@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias, TypeVar
 import graphnn
 from graphnn.graph.arraylike import ArrayLike
 from graphnn.graph.origin import Origin, user_line, working_for
+from graphnn.graph.sequences import Predecessors
 
 if TYPE_CHECKING:
     from graphnn.graph.op import Op
@@ -21,49 +22,6 @@ Shape: TypeAlias = tuple[int, ...]
 Settings: TypeAlias = Mapping[str, Any]
 
 NO_SETTINGS: Settings = MappingProxyType({})
-
-
-class _ByIdentity:
-    """Makes a sequence of nodes search and compare by identity, because `==` on nodes builds a node."""
-
-    __slots__ = ()
-
-    def __contains__(self: Any, node: object) -> bool:
-        return id(node) in map(id, self)
-
-    def __eq__(self: Any, other: object) -> bool:
-        return isinstance(other, tuple | list) and list(map(id, self)) == list(map(id, other))
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def count(self: Any, node: object) -> int:
-        return list(map(id, self)).count(id(node))
-
-    def index(self: Any, node: object, *bounds: Any) -> int:
-        if node not in self:
-            raise ValueError(f"{node!r} is not among these nodes.")
-        return list(map(id, self)).index(id(node), *bounds)
-
-
-class Nodes(_ByIdentity, tuple["Node", ...]):
-    """A tuple of nodes on which `in`, `==` and `index` work."""
-
-    __slots__ = ()
-    __hash__ = tuple.__hash__
-
-    def __add__(self, others: tuple[Any, ...]) -> Nodes:
-        return type(self)(tuple.__add__(self, others))
-
-    def __repr__(self) -> str:
-        hidden = [f"… and {len(self) - 20:,} more"] if len(self) > 20 else []
-        return f"({', '.join([*map(repr, self[:20]), *hidden])})"
-
-
-class NodeList(_ByIdentity, list["Node"]):
-    """A list of nodes on which `in`, `==` and `index` work."""
-
-    __slots__ = ()
 
 
 class _Fields(ArrayLike):
@@ -85,7 +43,7 @@ class _Fields(ArrayLike):
     )
 
     op: Op
-    predecessors: Nodes
+    predecessors: Predecessors
     settings: Settings
     """What the operation needs besides its operands, such as axes."""
     shape: Shape
@@ -150,10 +108,11 @@ class Node(_Fields):
     @property
     def dtype(self) -> type:
         """float, or bool for a condition, or int for an index. Arithmetic treats all as float64."""
-        node = self
-        while node.definition is not None:
-            node = node.definition
-        return node.op.dtype
+        if self.definition is None and self.op.picks is None:
+            return self.op.dtype
+        sources = graphnn.graph.walk.element_sources(self)
+        kind = next(sources).dtype
+        return kind if kind is not float and all(source.dtype is kind for source in sources) else float
 
     def __call__(self, /, *feed: Any, **named: Any) -> Any:
         """Evaluate with numbers, or compose with nodes.
@@ -252,7 +211,7 @@ def make_node(
     """Fill in a node's fields, then seal it by giving it its class, which refuses changes."""
     node: Any = _Fields()
     node.op = op
-    node.predecessors = Nodes(predecessors)
+    node.predecessors = Predecessors(predecessors)
     node.settings = settings or NO_SETTINGS
     node.shape = shape
     node.per_row = per_row

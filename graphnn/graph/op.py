@@ -14,6 +14,9 @@ _LISTS = (list, tuple)
 class Op:
     """What a node does with its predecessors. The kinds of operation are subclasses, in `graphnn.ops`."""
 
+    picks: slice | None = None
+    """The operands whose elements it only picks or rearranges, so that conditions and indices stay such."""
+
     def __init__(self, name: str, *, symbol: str | None = None, dtype: type = float) -> None:
         self.name = self.__name__ = name
         self.symbol = symbol or name

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter, is_
 
 from graphnn.graph.node import Node
@@ -29,6 +30,26 @@ def upstream(
 def with_definition(node: Node) -> Sequence[Node]:
     """For `upstream` to follow, so that it enters composites too."""
     return node.predecessors if node.definition is None else (node.definition, *node.predecessors)
+
+
+def element_sources(node: Node) -> Iterator[Node]:
+    """The nodes whose elements `node` only picks or rearranges; or else `node` itself.
+
+    The branches take turns, so that the first source comes soon in a long chain and in a wide stack alike.
+    """
+    branches, seen = deque([iter([node])]), set[Node]()
+    while branches:
+        branch = branches.popleft()
+        if (part := next((other for other in branch if other not in seen), None)) is None:
+            continue
+        seen.add(part)
+        if part.definition is not None:
+            branches.append(iter([part.definition]))
+        elif part.op.picks is not None:
+            branches.append(iter(part.predecessors[part.op.picks]))
+        else:
+            yield part
+        branches.append(branch)
 
 
 def relink(node: Node, predecessors: Sequence[Node]) -> Node:

@@ -102,8 +102,7 @@ class Elementwise(Primitive):
 
     def build(self, operands: Sequence[Node], settings: Settings = NO_SETTINGS) -> Node:
         if settings or (len(operands) != self.arity and self.arity is not None):
-            given = f"the keyword {next(iter(settings))!r}" if settings else len(operands)
-            raise TypeError(f"{self.name} takes {self.arity} operand(s) and nothing else, but got {given}.")
+            raise wrong_arguments(self.name, self.arity, operands, settings)
         shape: Shape = ()
         per_row = False
         for operand in operands:
@@ -139,8 +138,8 @@ class Elementwise(Primitive):
 def _arity(value: Callable[..., Any], partials: Callable[..., Any] | None) -> int | None:
     if isinstance(value, np.ufunc):
         return value.nin
-    code = getattr(partials or value, "__code__", None)
     declared = partials or value
+    code = getattr(declared, "__code__", None)
     if code is None or code.co_flags & CO_VARARGS or hasattr(declared, "__self__"):
         return None
     return int(code.co_argcount) - len(declared.__defaults__ or ()) - (partials is not None)
@@ -161,6 +160,8 @@ class Linear(Primitive):
         Whether the result has zeros that come from no operand.
     view
         Whether `value` returns a view, which machine code reads in place.
+    picks
+        Whether each element of the result is one element of an operand, as it is in a view.
     """
 
     def __init__(
@@ -174,6 +175,7 @@ class Linear(Primitive):
         copies: Callable[[Node, int], bool] = lambda node, position: False,
         fills: bool = False,
         view: bool = False,
+        picks: bool = False,
         symbol: str | None = None,
     ) -> None:
         super().__init__(name, value, shape, symbol=symbol)
@@ -182,6 +184,7 @@ class Linear(Primitive):
         self.copies = copies
         self.fills = fills
         self.view = view
+        self.picks = slice(operands) if view or picks else None
 
     def varying(self, node: Node) -> Sequence[int]:
         return range(self.operands or len(node.predecessors))
@@ -228,6 +231,14 @@ class Composite(Op):
             return make_node(Node, self, definition.shape, operands, settings, definition.per_row, definition)
         finally:
             working_for.reset(before)
+
+
+def wrong_arguments(name: str, arity: int | None, operands: Sequence[Node], settings: Settings) -> TypeError:
+    """The error for an operation that takes `arity` operands and no keywords."""
+    given = f"the keyword {next(iter(settings))!r}" if settings else len(operands)
+    return TypeError(
+        f"{name} takes {'its' if arity is None else arity} operand(s) and nothing else, but got {given}."
+    )
 
 
 def misfit(name: str, operands: Sequence[Node], advice: str) -> ValueError:

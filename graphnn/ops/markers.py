@@ -7,7 +7,7 @@ from typing import Any
 
 from graphnn.graph import Node, Shape
 from graphnn.graph.node import NO_SETTINGS, Settings, make_node
-from graphnn.ops.kinds import Elementwise, Primitive
+from graphnn.ops.kinds import Elementwise, Primitive, wrong_arguments
 
 
 class Marker(Primitive):
@@ -53,7 +53,17 @@ probe = Marker("probe")
 differentiated_as = Marker("differentiated_as", follows=1)
 """differentiated_as(value, model) has the first's value and the derivatives of the second, of equal shape."""
 
-stop_gradient = Marker("stop_gradient", follows=None).described(
+
+class _StopGradient(Marker):
+    """The one marker that users call themselves."""
+
+    def build(self, operands: Sequence[Node], settings: Settings = NO_SETTINGS) -> Node:
+        if settings or len(operands) != 1:
+            raise wrong_arguments(self.name, 1, operands, settings)
+        return super().build(operands)
+
+
+stop_gradient = _StopGradient("stop_gradient", follows=None).described(
     "stop_gradient(node): the value of a node, with no derivative."
 )
 

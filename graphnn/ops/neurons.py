@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sized
 from typing import Any
 
 from graphnn.graph import Node, as_node, scalar_of
@@ -84,6 +85,8 @@ def weighted_product(nodes: Any, weights: Any) -> Any:
 
 
 def _require_one_each(name: str, nodes: Any, weights: Any) -> None:
+    if not isinstance(weights, Sized) or getattr(weights, "ndim", 1) == 0:
+        raise TypeError(f"{name} takes a list with a weight for each node, but got {weights!r:.60}.")
     if len(nodes) != len(weights):
         raise ValueError(f"{name} got {len(nodes)} nodes but {len(weights)} weights. Give one each.")
 

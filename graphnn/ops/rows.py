@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-from graphnn.graph import Node, Op, as_node
+from graphnn.graph import Node, Op
 from graphnn.graph.node import NO_SETTINGS, Settings, make_node
-from graphnn.ops.kinds import Composite, Primitive
+from graphnn.ops.kinds import Primitive, wrong_arguments
 from graphnn.ops.markers import Marker
+from graphnn.ops.public import PublicComposite
 
 
 class RowSum(Primitive):
@@ -21,11 +21,6 @@ class RowSum(Primitive):
         super().__init__(name, lambda x: x.sum(axis=0, keepdims=True), tuple, symbol="Σ")
 
     def build(self, operands: Sequence[Node], settings: Settings = NO_SETTINGS) -> Node:
-        if self is total and not (len(operands) == 1 and operands[0].per_row):
-            raise ValueError(
-                f"A total sums one node over the rows fed to its inputs, but {operands[0].label} has no input "
-                "under it, or only under another total. Use np.sum to add the elements of an array."
-            )
         per_row = len(operands) == 3 and operands[2].per_row
         return make_node(Node, self, operands[0].shape, operands, settings, per_row)
 
@@ -44,7 +39,23 @@ class RowSum(Primitive):
         return row_sum.link(stacks[0], self.over(node), *node.predecessors[2:])
 
 
-total = RowSum("total").described("total(node): the sum of a node over the rows fed to its own inputs.")
+class _Total(RowSum):
+    """The sum that users ask for, which is over the rows of its one operand."""
+
+    def build(self, operands: Sequence[Node], settings: Settings = NO_SETTINGS) -> Node:
+        if settings or len(operands) != 1:
+            raise wrong_arguments(self.name, 1, operands, settings)
+        if not operands[0].per_row:
+            raise ValueError(
+                f"A total sums one node over the rows fed to its inputs, but {operands[0].label} has no input "
+                "under it, or only under another total. Use np.sum to add the elements of an array."
+            )
+        return super().build(operands)
+
+
+total: RowSum = _Total("total").described(
+    "total(node): the sum of a node over the rows fed to its own inputs."
+)
 
 row_sum = RowSum("row_sum")
 """row_sum(x, over) or row_sum(x, over, unless). An x that is the same for all rows counts once for each."""
@@ -56,9 +67,9 @@ ROW_COUNT = Op("row_count")
 """A leaf of lowered graphs: the number of rows fed."""
 
 
-def _average(node: Any) -> Node:
+def _average(node: Node) -> Node:
     """The mean of a node over the rows fed to its own inputs."""
-    return total.link(node) / row_sum.link(1, as_node(node))
+    return total.link(node) / row_sum.link(1, node)
 
 
-average = Composite("average", _average)
+average = PublicComposite("average", _average)

@@ -124,3 +124,48 @@ class TestGraph:
 def test_forgetting_an_operations_partials_is_not_a_silent_zero():
     with pytest.raises(TypeError, match="partials"):
         gn.Elementwise("cube", lambda x: x**3)
+
+
+def test_slices_of_the_collections_search_by_identity_too():
+    x, w = gn.Input("x"), gn.Parameter("w", 2.0)
+    y = np.sin(w * x)
+    graph, slopes = gn.Graph(y), gn.grad(y, [x, w])
+    assert y in graph.nodes[1:] and x not in graph.nodes[1:] and graph.nodes[::-1].index(w) == 2
+    assert (x, y.predecessors[0]) in graph.links[1:] and (x, y) not in graph.links[1:]
+    assert slopes[1] in slopes[::-1] and slopes[0] not in slopes[1:] and y in slopes + list(graph.final)
+
+
+def test_conditions_and_indices_stay_such_when_sliced_or_reshaped(backend):
+    x, labels = gn.Input("x", 4), gn.Input("labels", 2, dtype=int)
+    expressions = [
+        lambda x, labels: np.argsort(x)[:2],
+        lambda x, labels: (x > 0)[0],
+        lambda x, labels: (x > 0).reshape(2, 2).T[::-1],
+        lambda x, labels: np.broadcast_to(labels[1], (3,)),
+        lambda x, labels: x[::2],
+    ]
+    feed = {"x": np.array([0.5, -1.0, 2.0, -3.0]), "labels": np.array([3, 1])}
+    results = gn.compile([expression(x, labels) for expression in expressions], backend)(feed)
+    for expression, result in zip(expressions, results, strict=True):
+        np.testing.assert_array_equal(result, expression(**feed), strict=True)
+
+
+def test_a_dtype_passes_down_a_long_chain_without_recursion():
+    flags = gn.Input("x", 2) > 0
+    for _ in range(3000):
+        flags = flags[::-1]
+    assert flags.dtype is bool
+
+
+@pytest.mark.parametrize("function", [gn.total, gn.average, gn.stop_gradient])
+def test_operations_on_one_node_refuse_anything_else(function):
+    x = gn.Input("x", 3)
+    for args, kwargs in [((x,), {"axis": 1}), ((x, x), {}), ((), {})]:
+        with pytest.raises(TypeError, match=f"^{function.name} takes"):
+            function(*args, **kwargs)
+
+
+@pytest.mark.parametrize("weights", [3, np.float64(3), gn.Parameter("w", 3.0)])
+def test_a_weighted_sum_asks_for_a_weight_for_each_node(weights):
+    with pytest.raises(TypeError, match="a weight for each node"):
+        gn.weighted_sum([gn.Input("x"), gn.Input("y")], weights)
