@@ -183,7 +183,7 @@ class Network(Parts):
 
         For a single input or output, a flat vector is one number for each row. For several outputs, a flat
         `z` with one entry for each row of `a` holds class labels from 0, which become one-hot rows. A wired
-        network picks a DataFrame's columns by the names of its neurons, if it has them all.
+        network picks from a DataFrame, or one row of it, by the names of its neurons, if it has them all.
 
         Examples
         --------
@@ -243,6 +243,8 @@ def _vectors(given: Any, node: Node, neurons: Sequence[Hashable]) -> Any:
             given = given[list(neurons)]
         elif list(given.columns) == [node.name]:
             given = given[node.name]
+    elif _is_labelled_row(given, neurons):
+        given = given[list(neurons)]
     if hasattr(given, "__dask_graph__"):  # the rows stay where they are
         values = given.to_dask_array(lengths=True) if hasattr(given, "to_dask_array") else given
     elif isinstance(given, Node) or (isinstance(given, list | tuple) and holds_nodes(given[: node.size])):
@@ -252,6 +254,13 @@ def _vectors(given: Any, node: Node, neurons: Sequence[Hashable]) -> Any:
     if values.shape == (0,):
         return values.reshape(0, node.size)
     return values[..., None] if node.size == 1 and values.ndim < 2 and values.shape != (1,) else values
+
+
+def _is_labelled_row(given: Any, neurons: Sequence[Hashable]) -> bool:
+    """Whether `given` is a row of a DataFrame that names the neurons. Numbers would name rows, not columns."""
+    if len(neurons) < 2 or not hasattr(given, "iloc") or hasattr(given, "__dask_graph__"):
+        return False
+    return all(isinstance(neuron, str) and neuron in given.index for neuron in neurons)
 
 
 def _one_hot(labels: Any, classes: int) -> Any:

@@ -132,7 +132,6 @@ def require_functions(activation: object, output: object, error: object) -> None
     for keyword, given in (("activation", activation), ("output", output), ("error", error)):
         if not callable(given) and (given is not None or keyword == "error"):
             examples = "gn.error or gn.cross_entropy" if keyword == "error" else "gn.logistic, or None"
-            hint = " The hidden layers share one, and output= sets the last." * isinstance(
-                given, list | tuple
-            )
+            is_list = isinstance(given, list | tuple)
+            hint = " The hidden layers share one, and output= sets the last." if is_list else ""
             raise TypeError(f"{keyword}= takes a function, such as {examples}, but got {given!r:.60}.{hint}")

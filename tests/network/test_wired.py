@@ -110,3 +110,10 @@ def test_bad_matrices():
         gn.Network.from_matrix([[0, 1], [1, 0]])
     with pytest.raises(ValueError, match="different name"):
         gn.Network.from_matrix([[0, 1], [0, 0]], names="aa")
+
+
+def test_one_row_of_a_dataframe_is_read_by_name_as_the_whole_is():
+    net = gn.Network.from_links({("p", "y"): 1, ("q", "y"): 10}, activation=None)
+    frame = pd.DataFrame({"q": [1.0, 2.0], "p": [3.0, 4.0]})
+    assert net(frame).tolist() == [[13], [24]] and net(frame.iloc[1]).tolist() == [24]
+    assert net(pd.Series([1.0, 2.0])).tolist() == [21]
