@@ -1,27 +1,18 @@
-"""The derivatives that users ask for. Each is a node like any other."""
+"""The derivatives that users ask for. Each is a node like any other, which `methods` builds."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, KeysView, Mapping, Sequence, ValuesView
+from collections.abc import Iterable, KeysView, Mapping, Sequence, ValuesView
 from typing import Any, TypeAlias, overload
 
 import numpy as np
 
-from graphnn.calculus.coupling import second_derivatives
-from graphnn.calculus.directions import for_each_element
-from graphnn.calculus.forward import forward
-from graphnn.calculus.local import plus
-from graphnn.calculus.pairing import refuse_rows_of_totals, totals_of_totals
-from graphnn.calculus.passes import passes
-from graphnn.calculus.paths import Paths
-from graphnn.calculus.reverse import backward
-from graphnn.calculus.targets import Target, Unused, find_targets
+from graphnn.calculus.methods import derive, derive_along
+from graphnn.calculus.targets import Unused, find_targets
 from graphnn.graph import Constant, HasError, Node, Placeholder, as_node, error_node, substitute
-from graphnn.graph.origin import engine_pass
 from graphnn.graph.sequences import NodeList
-from graphnn.ops.arrange import broadcast_to, concatenate, ravel, reshape, transpose, zeros
-from graphnn.ops.markers import derivative, keeping
-from graphnn.ops.rows import RowSum
+from graphnn.ops.arrange import concatenate, ravel, reshape, zeros
+from graphnn.ops.markers import derivative
 
 Many: TypeAlias = Sequence[Node] | ValuesView[Node] | KeysView[Node]
 
@@ -53,7 +44,7 @@ def grad(y: Node | HasError, wrt: Node | Many, *, unused: Unused = "refuse") -> 
     >>> [float(g(x=3)) for g in gn.grad(u + u * u, [x, u])]
     [114.0, 19.0]
     """
-    return _elementwise(error_node(y), wrt, unused, method="grad")
+    return _like_wrt(error_node(y), wrt, unused, method="grad")
 
 
 @overload
@@ -75,7 +66,7 @@ def second(
     >>> float(gn.second(e, w)()), float(gn.second(e, w, cross_terms=False)())
     (4.0, 2.0)
     """
-    return _elementwise(error_node(y), wrt, unused, method="second", cross_terms=bool(cross_terms))
+    return _like_wrt(error_node(y), wrt, unused, method="second", cross_terms=bool(cross_terms))
 
 
 def jvp(y: Node, tangents: Mapping[Any, Any], *, unused: Unused = "refuse") -> Node:
@@ -88,19 +79,8 @@ def jvp(y: Node, tangents: Mapping[Any, Any], *, unused: Unused = "refuse") -> N
     >>> float(gn.jvp(a * b, {a: 1, b: 10})(a=2, b=3))
     23.0
     """
-    seeds: dict[Node, Node] = {}
-    for tangent, target in zip(_tangents(tangents), find_targets(_node(y), tangents, unused), strict=True):
-        if target.base is not None:
-            seed = _placed(target, target.base, tangent)
-            seeds[target.base] = seeds[target.base] + seed if target.base in seeds else seed
-    terms = []
-    for run in passes(y, list(seeds), _rederive):
-        moved = forward(run.paths, {source: seeds[node] for node, source in run.source_of.items()})
-        terms += run.restored([moved[run.paths.y]] if run.paths.y in moved else [])
-    expression = plus(terms)
-    return derivative(
-        zeros(y.shape) if expression is None else expression, y, *seeds, *seeds.values(), method="jvp"
-    )
+    given = _tangents(tangents)
+    return derive_along(y, zip(find_targets(_node(y), tangents, unused), given, strict=True))
 
 
 def hvp(y: Node, vectors: Mapping[Any, Any], *, unused: Unused = "refuse") -> dict[Node, Node]:
@@ -118,12 +98,9 @@ def hvp(y: Node, vectors: Mapping[Any, Any], *, unused: Unused = "refuse") -> di
     given = _tangents(vectors)
     # A vector may depend on the nodes, but is held still while they move.
     held = [Placeholder(v.shape, v.per_row) if v.predecessors or v in vectors else v for v in given]
-    products = grad(
-        jvp(y, dict(zip(vectors, held, strict=True)), unused=unused), list(vectors), unused=unused
-    )
-    actual = {
-        stand_in: vector for stand_in, vector in zip(held, given, strict=True) if stand_in is not vector
-    }
+    slope = jvp(y, dict(zip(vectors, held, strict=True)), unused=unused)
+    products = grad(slope, list(vectors), unused=unused)
+    actual = {stand_in: v for stand_in, v in zip(held, given, strict=True) if stand_in is not v}
     return dict(zip(vectors, substitute(products, actual) if actual else products, strict=True))
 
 
@@ -142,7 +119,7 @@ def jacobian(y: Node, wrt: Node | Many, *, unused: Unused = "refuse") -> Node:
     if not targets:
         return _zeros(y, (y.size, 0))
     _require_room(y.size, sum(target.node.size for target in targets))
-    found = _derive(y, [target.base for target in targets], {"method": "jacobian"})
+    found = derive(y, [target.base for target in targets], {"method": "jacobian"})
     blocks = []
     for target in targets:
         if target.base is None:
@@ -154,9 +131,8 @@ def jacobian(y: Node, wrt: Node | Many, *, unused: Unused = "refuse") -> Node:
             blocks.append(found[target.base])
     if isinstance(wrt, Node):
         return blocks[0]
-    return concatenate(
-        [reshape(b, (y.size, t.node.size)) for b, t in zip(blocks, targets, strict=True)], axis=1
-    )
+    flat = [reshape(block, (y.size, target.node.size)) for block, target in zip(blocks, targets, strict=True)]
+    return concatenate(flat, axis=1)
 
 
 def hessian(y: Node, wrt: Node | Many, *, unused: Unused = "refuse") -> Node:
@@ -180,11 +156,11 @@ def hessian(y: Node, wrt: Node | Many, *, unused: Unused = "refuse") -> Node:
     return jacobian(concatenate([ravel(gradient) for gradient in gradients]), nodes, unused=unused)
 
 
-def _elementwise(y: Node, wrt: Node | Many, unused: Unused, **settings: Any) -> Node | list[Node]:
+def _like_wrt(y: Node, wrt: Node | Many, unused: Unused, **settings: Any) -> Node | list[Node]:
     """A derivative with an element for each element of `wrt`."""
     _require_one_element(y, settings["method"])
     targets = find_targets(y, _listed(wrt), unused)
-    found = _derive(y, [target.base for target in targets], settings)
+    found = derive(y, [target.base for target in targets], settings)
     results = [_zeros(y, t.node.shape) if t.base is None else t.pick(found[t.base]) for t in targets]
     return results[0] if isinstance(wrt, Node) else NodeList(results)
 
@@ -195,79 +171,6 @@ def _listed(wrt: Any) -> list[Node]:
             "A derivative is taken with respect to a node or a list of nodes. Pass list(….values())."
         )
     return list(wrt) if isinstance(wrt, Iterable) and not isinstance(wrt, Node | str) else [wrt]
-
-
-@engine_pass
-def _derive(y: Node, nodes: Iterable[Node | None], settings: Mapping[str, Any]) -> dict[Node, Node]:
-    """The derivative of y at each upstream node, by the method that `settings` names."""
-    options = {name: value for name, value in settings.items() if name != "method"}
-    found = {}
-    for run in passes(y, [node for node in dict.fromkeys(nodes) if node is not None], _rederive):
-        sources = list(run.source_of.values())
-        results = _METHODS[settings["method"]](run.paths, sources, **options)
-        lead = y.shape if settings["method"] == "jacobian" else ()
-        present = [
-            keeping(zeros(lead + source.shape), source) if result is None else result
-            for source, result in zip(sources, results, strict=True)
-        ]
-        for node, expression in zip(run.source_of, run.restored(present), strict=True):
-            found[node] = derivative.build((expression, y, node), settings)
-    return found
-
-
-def _gradients(paths: Paths, sources: Sequence[Node], seed: Node | None = None) -> list[Node | None]:
-    refuse_rows_of_totals(paths)
-    adjoints = backward(paths, broadcast_to(1, paths.y.shape) if seed is None else seed)
-    return [adjoints[source].whole(source) for source in sources]
-
-
-def _curvatures(paths: Paths, sources: Sequence[Node], cross_terms: bool) -> list[Node | None]:
-    refuse_rows_of_totals(paths)
-    return second_derivatives(paths, sources, cross_terms)
-
-
-def _jacobians(paths: Paths, sources: Sequence[Node]) -> list[Node | None]:
-    """By whichever mode needs fewer directions, unless forward mode would mix up rows."""
-    y = paths.y
-    mixes_rows = any(source.per_row for source in sources) and totals_of_totals(paths)
-    if mixes_rows or y.size < sum(source.size for source in sources):
-
-        def pull(seeds: dict[Node, Node]) -> dict[Node, Node]:
-            gradients = zip(sources, _gradients(paths, sources, seeds[y]), strict=True)
-            return {source: gradient for source, gradient in gradients if gradient is not None}
-
-        rows = for_each_element([y], paths.widest, pull, id)[y]
-        return [reshape(rows[n], y.shape + n.shape) if n in rows else None for n in sources]
-
-    has_total = any(isinstance(step.op, RowSum) for step in paths.steps)
-
-    def push(seeds: dict[Node, Node]) -> dict[Node, Node]:
-        tangents = forward(paths, seeds, rows_apart=next(iter(seeds)))
-        return {y: tangents[y]} if y in tangents else {}
-
-    columns = for_each_element(sources, paths.widest, push, lambda n: has_total and n.per_row and id(n))
-    last = (*range(1, y.ndim + 1), 0)
-    return [
-        reshape(transpose(columns[n][y], last), y.shape + n.shape) if columns[n] else None for n in sources
-    ]
-
-
-_METHODS: dict[str, Callable[..., list[Node | None]]] = {
-    "grad": _gradients,
-    "second": _curvatures,
-    "jacobian": _jacobians,
-}
-
-
-def _rederive(derivatives: Sequence[Node], image: Mapping[Node, Node]) -> list[Node]:
-    first = derivatives[0]
-    y, *operands = [image[operand] for operand in first.predecessors[1:]]
-    if first.settings["method"] == "jvp":
-        half = len(operands) // 2
-        return [jvp(y, dict(zip(operands[:half], operands[half:], strict=True)), unused="zero")]
-    nodes = [image[node.predecessors[2]] for node in derivatives]
-    found = _derive(y, nodes, first.settings)
-    return [found[node] for node in nodes]
 
 
 def _tangents(given: Mapping[Any, Any]) -> list[Node]:
@@ -281,16 +184,6 @@ def _tangents(given: Mapping[Any, Any]) -> list[Node]:
                 "Give one number for each element; for a tangent that differs by row, give an Input."
             )
     return tangents
-
-
-def _placed(target: Target, base: Node, tangent: Node) -> Node:
-    """The tangent of the base when only the target's elements move."""
-    tangent = broadcast_to(tangent, target.node.shape)
-    if not target.subscripts:
-        return tangent
-    whole = Placeholder(base.shape)
-    [placed] = _gradients(Paths(target.pick(whole), [whole]), [whole], tangent)
-    return zeros(base.shape) if placed is None else placed
 
 
 def _zeros(y: Node, shape: tuple[int, ...]) -> Node:

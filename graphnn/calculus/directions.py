@@ -33,14 +33,14 @@ def for_each_element(
     nodes: Sequence[Node],
     widest: int,
     derive: Callable[[dict[Node, Node]], Mapping[_Key, Node]],
-    kin: Callable[[Node], Hashable],
+    share_key: Callable[[Node], Hashable],
 ) -> dict[Node, dict[_Key, Node]]:
     """Run `derive(seeds)` along each element of each node. Its results gain a leading axis of `node.size`.
 
-    Scalars of equal `kin` share a stack, so that the graph does not grow with their number squared.
+    Scalars of equal `share_key` share a stack, so that the graph does not grow with their number squared.
     """
     pieces: dict[Node, dict[_Key, list[Node]]] = {node: {} for node in nodes}
-    for runs in _stacks(nodes, max(1, ELEMENTS_PER_STACK // max(widest, 1)), kin):
+    for runs in _stacks(nodes, max(1, ELEMENTS_PER_STACK // max(widest, 1)), share_key):
         height = sum(run.length for run in runs)
         seeds: dict[Node, Node] = {run.node: Placeholder(run.node.shape) for run in runs}
         results = derive(seeds)
@@ -53,11 +53,11 @@ def for_each_element(
     return {node: {key: concatenate(parts) for key, parts in found.items()} for node, found in pieces.items()}
 
 
-def _stacks(nodes: Sequence[Node], most: int, kin: Callable[[Node], Hashable]) -> Iterator[list[_Run]]:
+def _stacks(nodes: Sequence[Node], most: int, share_key: Callable[[Node], Hashable]) -> Iterator[list[_Run]]:
     scalars: dict[Hashable, list[_Run]] = {}
     for node in nodes:
         if node.size == 1:
-            scalars.setdefault(kin(node), []).append(_Run(node, 0, 1))
+            scalars.setdefault(share_key(node), []).append(_Run(node, 0, 1))
             continue
         if node.size > most * MOST_STACKS:
             raise ValueError(

@@ -1,14 +1,20 @@
-"""Forward mode: each node's tangent follows from those of its operands."""
+"""Forward mode: the chain rule, from the sources on to y.
+
+tangent of a node = Σ ∂node/∂predecessor · tangent of the predecessor,   over the node's predecessors.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Container, Mapping
 
-from graphnn.calculus.local import plus, push_forward
-from graphnn.calculus.paths import Paths
+from graphnn.calculus.local import contract_with, factorisation_tangent, if_selected, plus, times
+from graphnn.calculus.paths import Paths, Step
 from graphnn.calculus.scopes import sum_rows
 from graphnn.graph import Node
 from graphnn.graph.origin import TANGENT, engine_pass, working_for
+from graphnn.ops.arrange import broadcast_to, zeros
+from graphnn.ops.kinds import Elementwise, Factorisation, Linear
+from graphnn.ops.products import Contraction
 from graphnn.ops.rows import RowSum
 
 
@@ -26,7 +32,7 @@ def forward(
         moving = {position: tangents[operand] for position, operand in step.links if operand in tangents}
         if moving and node not in skip:
             working_for.set((node, TANGENT))
-            tangent = push_forward(paths, step, moving)
+            tangent = _push_forward(paths, step, moving)
             if tangent is not None and isinstance(step.op, RowSum):
                 tangent = sum_rows(tangent, RowSum.over(node), RowSum.unless(node), rows_apart)
         if node in seeds:
@@ -34,3 +40,19 @@ def forward(
         if tangent is not None:
             tangents[node] = tangent
     return tangents
+
+
+def _push_forward(paths: Paths, step: Step, tangents: dict[int, Node]) -> Node | None:
+    """The tangent of this step, from those of its operands, by position."""
+    node, op = step.node, step.op
+    if isinstance(op, Elementwise):
+        moved = plus([times(paths.partial(step, i), tangent) for i, tangent in tangents.items()])
+        return None if moved is None else broadcast_to(moved, node.shape)
+    if isinstance(op, Contraction):
+        return plus([contract_with(step, {position: tangent}) for position, tangent in tangents.items()])
+    if isinstance(op, Linear):
+        varying = [tangents[i] if i in tangents else zeros(step.operands[i].shape) for i in op.varying(node)]
+        return op.build([*varying, *step.operands[len(varying) :]], node.settings)
+    if isinstance(op, Factorisation):
+        return plus([if_selected(t, factorisation_tangent(node, {i: t})) for i, t in tangents.items()])
+    return next(iter(tangents.values()))  # a marker, a composite or a total passes its one tangent on

@@ -1,19 +1,18 @@
-"""One link of the chain rule, backward and forward, for each kind of operation."""
+"""The products and sums that the chain rule is built from, in both modes and at both orders."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphnn.calculus.paths import Paths, Step
+from graphnn.calculus.paths import Step
 from graphnn.graph import Node, scalar_of
 from graphnn.graph.leaves import CONSTANT
 from graphnn.ops import reductions
 from graphnn.ops.arithmetic import chain
-from graphnn.ops.arrange import broadcast_to, zeros
-from graphnn.ops.kinds import Elementwise, Factorisation, Linear
+from graphnn.ops.kinds import Factorisation
 from graphnn.ops.logic import where
 from graphnn.ops.markers import selected
-from graphnn.ops.products import Contraction, chain_contract
+from graphnn.ops.products import chain_contract
 
 
 def times(x: Node | None, y: Node | None) -> Node | None:
@@ -30,37 +29,6 @@ def times(x: Node | None, y: Node | None) -> Node | None:
 def plus(terms: Sequence[Node | None]) -> Node | None:
     present = [term for term in terms if term is not None]
     return sum(present[1:], present[0]) if present else None
-
-
-def pull_back(paths: Paths, step: Step, position: int, adjoint: Node) -> Node | None:
-    """What the operand at `position` receives through this step."""
-    received: Node | None = adjoint
-    if isinstance(step.op, Elementwise):
-        received = times(adjoint, paths.partial(step, position))
-    elif isinstance(step.op, Linear):
-        received = step.op.transposed(adjoint, step.node, position)
-    return None if received is None else reductions.sum_to(received, step.operands[position].shape)
-
-
-def push_forward(paths: Paths, step: Step, tangents: dict[int, Node]) -> Node | None:
-    """The tangent of this step, from those of its operands, by position."""
-    node, op = step.node, step.op
-    if isinstance(op, Elementwise):
-        moved = plus(
-            [times(paths.partial(step, position), tangent) for position, tangent in tangents.items()]
-        )
-        return None if moved is None else broadcast_to(moved, node.shape)
-    if isinstance(op, Contraction):
-        return plus([contract_with(step, {position: tangent}) for position, tangent in tangents.items()])
-    if isinstance(op, Linear):
-        varying = [tangents[i] if i in tangents else zeros(step.operands[i].shape) for i in op.varying(node)]
-        return op.build([*varying, *step.operands[len(varying) :]], node.settings)
-    if isinstance(op, Factorisation):
-        parts = [
-            if_selected(tangent, factorisation_tangent(node, {i: tangent})) for i, tangent in tangents.items()
-        ]
-        return plus(parts)
-    return next(iter(tangents.values()))
 
 
 def contract_with(step: Step, replaced: dict[int, Node]) -> Node:

@@ -31,6 +31,7 @@ class Pass(NamedTuple):
 
 
 def passes(y: Node, nodes: Sequence[Node], rederive: Rederive) -> Iterator[Pass]:
+    """Passes that between them serve each of the nodes once. Usually there is one, on y itself."""
     behind = behind_derivatives(y) if any(node.predecessors for node in nodes) else set()
     # Rules may have been specialised to a constant's value, so it needs a probe too.
     probed = {n: None for n in nodes if isinstance(n, Constant) or (n.predecessors and n in behind)}
@@ -76,6 +77,8 @@ def _by_depth(y: Node, nodes: list[Node]) -> Iterator[tuple[list[Node], set[Node
 def _with_probes(
     y: Node, nodes: Sequence[Node], as_built: set[Node], rederive: Rederive
 ) -> tuple[Node, dict[Node, Node], dict[Node, Node]]:
+    """A copy of y with a probe after each of the nodes; the probe for each; and the original of each copy."""
+
     def parts(node: Node) -> Sequence[Node]:
         return node.predecessors if node in as_built else _made_from(node)
 
@@ -113,8 +116,6 @@ def _can_rederive(node: Node) -> bool:
 
 def _request(node: Node) -> object:
     """Derivatives with equal requests come from one pass."""
-    return (
-        node.serial
-        if node.settings["method"] == "jvp"
-        else (node.predecessors[1].serial, *node.settings.items())
-    )
+    if node.settings["method"] == "jvp":
+        return node.serial
+    return node.predecessors[1].serial, *node.settings.items()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from graphnn.graph import Node, as_node, scalar_of
 from graphnn.ops.kinds import Elementwise, Primitive
@@ -14,7 +15,8 @@ from graphnn.rewrite import Unfolded
 from graphnn.rewrite.rows import first_with_same_rows
 
 
-class Step(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Step:
     """A node as the chain rule meets it. A composite or a rewritten form just passes its stand-in on."""
 
     node: Node

@@ -1,16 +1,19 @@
 """The exact diagonal of the Hessian.
 
-With adjoints A from the reverse pass, and tangents from moving one element of w,
+For y = g(n(w)), differentiating the chain rule again gives y″ = g″·n′² + g′·n″. Call ∂²y/∂n² the curvature
+at n, and ∂y/∂n its adjoint A. In a graph, the rule holds for each successor by itself,
 
-    ∂²y/∂w² = Σ A·n″(tangents of n's operands)   over the nonlinear nodes n,
+    (1)  ∂²y/∂w² = Σ ∂²y/∂n²·n′² + A·n″   over the successors n of w,
 
-which holds every cross term but costs a forward sweep for each element. Most nodes need no sweep: where
-the successors of w never meet in a nonlinear node, and each element of w reaches one element of each,
+provided that the successors never meet in a nonlinear node, and that each element of w reaches one element
+of each. Otherwise there are cross terms. Moving one element of w, and following the tangents forward, finds
+them all:
 
-    ∂²y/∂w² = Σ n′²·∂²y/∂n² + A·n″   over the successors n.
+    (2)  ∂²y/∂w² = Σ A·n″(tangents of n's operands)   over all nonlinear nodes n.
 
-So a layer costs one tangent for each neuron, not one for each weight. Using the second formula
-everywhere is the one-pass approximation.
+But (2) costs a forward sweep for each element. So `Structure` finds where (1) holds, the other nodes are
+swept, and (1) carries their curvatures back from there. A layer then costs one sweep for each neuron, not one
+for each weight. `Bends` supplies each A·n″. Using (1) everywhere is the one-pass approximation.
 """
 
 from __future__ import annotations
@@ -20,9 +23,9 @@ from collections.abc import Hashable, Sequence
 
 from graphnn.calculus.directions import for_each_element
 from graphnn.calculus.forward import forward
-from graphnn.calculus.local import plus, pull_back, times
+from graphnn.calculus.local import plus, times
 from graphnn.calculus.paths import Paths, Step
-from graphnn.calculus.reverse import backward
+from graphnn.calculus.reverse import backward, pull_back
 from graphnn.calculus.scopes import Tally
 from graphnn.calculus.structure import Structure
 from graphnn.graph import Node
@@ -34,7 +37,7 @@ from graphnn.ops.reductions import sum_to
 
 
 class Curvatures:
-    """`of[node]` is ∂²y/∂node² for the sources."""
+    """`of[node]` is ∂²y/∂node², for the sources and the nodes that (1) needs on the way to them."""
 
     @engine_pass
     def __init__(self, paths: Paths, structure: Structure, sources: Sequence[Node]) -> None:
@@ -42,8 +45,8 @@ class Curvatures:
         self.adjoints = backward(paths, broadcast_to(1, paths.y.shape))
         self.of: dict[Node, Tally] = defaultdict(Tally)
 
-        self._local, swept = structure.plan(sources)
-        for node, stacks in for_each_element(swept, paths.widest, self._sweep, self._kin).items():
+        self._passed_back_to, swept = structure.plan(sources)
+        for node, stacks in for_each_element(swept, paths.widest, self._sweep, self._sweep_key).items():
             for scope, stack in stacks.items():
                 self.of[node].add(scope, reshape(stack, node.shape))
         for step in reversed(paths.steps):
@@ -51,7 +54,7 @@ class Curvatures:
             self._pass_back(step)
 
     def _sweep(self, seeds: dict[Node, Node]) -> Tally:
-        """The first formula, along the seeds."""
+        """Formula (2), along the seeds."""
         source = next(iter(seeds))
         rows_apart = source if source in self._structure.couples_rows else None
         tangents = forward(self._paths, seeds, rows_apart, skip=self._structure.straight)
@@ -64,18 +67,18 @@ class Curvatures:
                     terms.add(scope, self._bends.along(step, adjoint, moving))
         return terms
 
-    def _kin(self, node: Node) -> Hashable:
+    def _sweep_key(self, node: Node) -> Hashable:
         """Nodes can share a sweep if their rows are summed alike."""
         if node.per_row and node in self._structure.couples_rows:
             return node.serial
         return node.per_row, frozenset(self.adjoints[node])
 
     def _pass_back(self, step: Step) -> None:
-        """The second formula, for the operands of one step."""
+        """Formula (1): the term that one step adds to each of its operands."""
         curvatures = self.of[step.node].passed_on(step.node, self._paths)
         positions_of: dict[Node, list[int]] = {}
         for position, operand in step.links:
-            if operand in self._local:
+            if operand in self._passed_back_to:
                 positions_of.setdefault(operand, []).append(position)
         for operand, positions in positions_of.items():
             for scope, curvature in curvatures.items():
@@ -86,6 +89,7 @@ class Curvatures:
                     self.of[operand].add(scope, _summed_to(operand, step, bend))
 
     def _times_slope_squared(self, step: Step, positions: list[int], curvature: Node) -> Node | None:
+        """∂²y/∂n²·n′², for the one operand that is at these positions: x is at two in x·x."""
         if isinstance(step.op, Elementwise):
             slope = plus([self._paths.partial(step, position) for position in positions])
             return _summed_to(step.operands[positions[0]], step, times(times(curvature, slope), slope))

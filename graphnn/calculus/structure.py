@@ -33,6 +33,8 @@ class Structure:
         self._successors: dict[Node, list[Node]] = defaultdict(list)
         self._entangled: set[Node] = set()
 
+        # From y backward, each node learns which terms it reaches. An operand is entangled, and so needs a
+        # sweep, if it reaches one term by two ways: two successors, two elements of one, or two rows.
         count = 0
         for step in reversed(paths.steps):
             node, is_total = step.node, isinstance(step.op, RowSum)
@@ -40,7 +42,7 @@ class Structure:
                 self.under_total.update(operand for _, operand in step.links)
             reached = downstream = 0 if is_total and stop_at_totals else self._terms[node]
             if not reached and node in self.bent:
-                reached, count = 1 << count % _DISTINCT_TERMS, count + 1
+                reached, count = 1 << (count % _DISTINCT_TERMS), count + 1
             if not reached:
                 self.straight.add(node)
                 continue
@@ -55,6 +57,7 @@ class Structure:
                 self._successors[operand].append(node)
 
     def interact(self, node: Node, others: Iterable[Node]) -> bool:
+        """Whether the node's successors reach a term that those of one of the others reach too."""
         return any(self._terms[node] & self._terms[other] for other in others)
 
     def plan(self, sources: Iterable[Node]) -> tuple[set[Node], list[Node]]:
