@@ -30,6 +30,9 @@ _UNMASKED: dict[Op, Op] = {chain: multiply, chain_contract: contract}
 _PASSING = (Marker, RowSum)
 """Their value is that of their first operand, unless there are rows to sum."""
 _LARGEST_FOLDED = 1 << 14
+"""The most elements of a constant that is computed while lowering."""
+_LARGEST_MERGED = 64
+"""The most elements of a constant that is merged with equal ones."""
 
 
 class Lowered(NamedTuple):
@@ -56,19 +59,14 @@ def lower(outputs: Sequence[Node], rows: RowGroups) -> Lowered:
         """What the node's value is computed from."""
         if node in stands_for:
             return (stands_for[node],)
-        return (
-            ()
-            if node.op is selected
-            else node.predecessors[:1]
-            if isinstance(node.op, _PASSING)
-            else node.predecessors
-        )
+        if isinstance(node.op, _PASSING):
+            return node.predecessors[:1]
+        return () if node.op is selected else node.predecessors
 
     order = _needed(outputs, unfolded.order, sources)
     has_chains = _has_chains(order)
-    tests_chains = has_chains and _has_chains(
-        upstream([n for n in order if n.op.dtype is not float], sources)
-    )
+    tests = [node for node in order if node.op.dtype is not float] if has_chains else []
+    tests_chains = _has_chains(upstream(tests, sources))
     results = builder.lower(outputs, order, stands_for)
     checks = builder.index_checks(results)
     nodes = _needed(results + checks, builder.nodes(), attrgetter("predecessors"))
@@ -150,9 +148,9 @@ class _Builder:
             if (simpler := simplified(op, operands, like.shape)) is not None:
                 node = self.adopt(simpler)
             elif op is like.op and all(map(is_, operands, like.predecessors)):
-                node = self._add(like)
+                node = self._admit(like)
             else:
-                node = self._add(op.build(operands, settings))
+                node = self._admit(op.build(operands, settings))
             self._known[key] = node
         return node if node.shape == like.shape else self.adopt(broadcast_to(node, like.shape))
 
@@ -165,29 +163,22 @@ class _Builder:
         return self.emit(fresh, fresh.op, [self.adopt(operand) for operand in fresh.predecessors])
 
     def _leaf(self, node: Node) -> Node:
-        if node.op is CONSTANT and node.size <= 64:
+        if node.op is CONSTANT and node.size <= _LARGEST_MERGED:
             return self._known.setdefault((node.shape, node._value.tobytes()), node)
         if (group := self._rows.of(node)) is not None:
             self.group[node] = group
         return self._known.setdefault(node.serial, node)
 
-    def _add(self, node: Node) -> Node:
+    def _admit(self, node: Node) -> Node:
+        """Note whose rows a new node has, or fold it if it is constant."""
         fixed = True
         for operand in node.predecessors:
             fixed = fixed and operand.op is CONSTANT
             if operand in self.group and not isinstance(node.op, Total):
                 group = self.group.setdefault(node, self.group[operand])
                 assert group == self.group[operand], "machine code relies on operands having the same rows"
-        if (
-            fixed
-            and isinstance(node.op, Primitive)
-            and node.op is not stretched
-            and node.size <= _LARGEST_FOLDED
-        ):
-            with np.errstate(all="ignore"):
-                value = node.op.evaluate(node, [operand._value[None] for operand in node.predecessors])[0]
-            if np.isfinite(value).all():  # otherwise the node stays, to be named in the warning
-                return self._leaf(Constant(value))
+        if fixed and (constant := _folded(node)) is not None:
+            return self._leaf(constant)
         if node.shape and (node.op in EXPANDING or self._stays_expanded(node)):
             self._expanded.add(node)
         return node
@@ -228,6 +219,15 @@ class _Builder:
             return []
         sums = [self.adopt(reductions.sum(node)) for node in upstream(results) if node.op is position]
         return [self.total(node, self.group[node]) if node in self.group else node for node in sums]
+
+
+def _folded(node: Node) -> Constant | None:
+    """The value of a node of constants. One that is not finite is not folded, so that the warning can name it."""
+    if not isinstance(node.op, Primitive) or node.op is stretched or node.size > _LARGEST_FOLDED:
+        return None
+    with np.errstate(all="ignore"):
+        value = node.op.evaluate(node, [operand._value[None] for operand in node.predecessors])[0]
+    return Constant(value) if np.isfinite(value).all() else None
 
 
 def _key(op: Op, operands: Sequence[Node], settings: Settings) -> Hashable:

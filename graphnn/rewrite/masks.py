@@ -8,6 +8,7 @@ change only results that would be NaN, so the runtime asks for them only once it
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -80,8 +81,7 @@ def _masked_contraction(node: Node, masks: Sequence[Node | None]) -> Node:
     """Contract the finite elements alone, wherever no selected term has a factor that is not finite."""
     a, b = node.predecessors
     a_mask, b_mask = _full(masks[0], a), _full(masks[1], b)
-    spoiled = contract(~isfinite(a), b_mask, **node.settings) + contract(
-        a_mask, ~isfinite(b), **node.settings
-    )
-    clean = contract(where(isfinite(a), a, 0), where(isfinite(b), b, 0), **node.settings)
+    product = partial(contract, **node.settings)
+    spoiled = product(~isfinite(a), b_mask) + product(a_mask, ~isfinite(b))
+    clean = product(where(isfinite(a), a, 0), where(isfinite(b), b, 0))
     return where(spoiled, node, clean)

@@ -40,7 +40,8 @@ def _even_power(node: Node, lens: Lens) -> Node | None:
         return None
     if inner.op in _ROOTS:
         return _raised(_squared(inner), exponent / 2)
-    for root, scale in [inner.predecessors, inner.predecessors[::-1]][: 1 + (inner.op is multiply)]:
+    a, b = inner.predecessors
+    for root, scale in [(a, b), (b, a)] if inner.op is multiply else [(a, b)]:
         if (found := lens.open(root, *_ROOTS)) is not None and not scale.shape:
             return _raised(_squared(found, lambda x, scale=scale: inner.op(x, scale)), exponent / 2)
     return None

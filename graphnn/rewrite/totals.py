@@ -44,7 +44,6 @@ def _contract_rows(a: Array, b: Array, subscripts: Subscripts) -> Array:
 
 
 def _scatter_rows(values: Array, indices: Array, size: int, distinct: bool) -> Array:
-
     moved = [np.moveaxis(x, 0, -2) for x in np.broadcast_arrays(values, indices)]
     flat = [x.reshape(*x.shape[:-2], x.shape[-2] * x.shape[-1]) for x in moved]
     sums: Array = scatter.value(*flat, size, distinct)
@@ -67,13 +66,9 @@ def operands_to_total(node: Node, with_rows: Container[Node], scaled: bool, expa
     """
     rowed = [operand for operand in node.predecessors if operand in with_rows]
     is_sum = node.op in (add, subtract, overlaid) and len(rowed) == len(node.predecessors)
-    return (
-        rowed
-        if node.op in _COMMUTING
-        or (scaled and node.op is multiply and len(rowed) == 1)
-        or (expanded and is_sum)
-        else ()
-    )
+    is_scaling = node.op is multiply and len(rowed) == 1
+    commutes = node.op in _COMMUTING or (scaled and is_scaling) or (expanded and is_sum)
+    return rowed if commutes else ()
 
 
 def summed_directly(node: Node, with_rows: Container[Node]) -> Node:
