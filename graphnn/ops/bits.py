@@ -47,6 +47,11 @@ def bits_of(number: float) -> int:
     return int(np.float64(number).view(np.uint64))
 
 
+def head(x: Node) -> Node:
+    """The first 26 bits. The product of two heads is exact."""
+    return bits_and(x, pattern(2**64 - 2**27))
+
+
 def polynomial(x: Node, coefficients: Sequence[float]) -> Node:
     """c₀ + c₁x + c₂x² + …, by Horner's rule."""
     result = as_node(coefficients[-1])

@@ -16,6 +16,7 @@ from graphnn.ops.bits import (
     bits_and,
     bits_of,
     bits_or,
+    head,
     multiply_add,
     pattern,
     polynomial,
@@ -159,21 +160,16 @@ def _log10(x: Node) -> Node:
     return _at_the_edges(x, multiply_add(k, _LOG10_2_HIGH, small))
 
 
-def _head(x: Node) -> Node:
-    """The first 26 bits. The product of two heads is exact."""
-    return bits_and(x, pattern(2**64 - 2**27))
-
-
 def _long_log(x: Node) -> tuple[Node, Node]:
     """ln x to about 58 bits, as a head and the rest, for finite normal x."""
     k, f = _split(x)
-    inverse, divisor = 1 / (2 + f), _head(2 + f)
-    s_head = _head(f * inverse)
+    inverse, divisor = 1 / (2 + f), head(2 + f)
+    s_head = head(f * inverse)
     s_rest = (f - s_head * divisor - s_head * (f - (divisor - 2))) * inverse
     s = s_head + s_rest
     small = multiply_add(s * s * s, polynomial(s * s, _LOG_TAIL), multiply_add(k, LN2_LOW, 2 * s_rest))
-    head = _head(k * LN2_HIGH + 2 * s_head + small)
-    return head, k * LN2_HIGH - head + 2 * s_head + small
+    leading = head(k * LN2_HIGH + 2 * s_head + small)
+    return leading, k * LN2_HIGH - leading + 2 * s_head + small
 
 
 def vector_power(x: Node, y: Node) -> Node:
@@ -181,8 +177,8 @@ def vector_power(x: Node, y: Node) -> Node:
 
     The C library serves beyond e^±40, for bases that are not positive, and for whole numbers, to be exact.
     """
-    head, rest = _long_log(x)
-    large, small = _head(y) * head, multiply_add(y - _head(y), head, y * rest)
+    leading, rest = _long_log(x)
+    large, small = head(y) * leading, multiply_add(y - head(y), leading, y * rest)
     k, r = _reduced(large)
     usual = (x >= 2.0**-1022) & (x < np.inf) & (abs(large) < 40) & ((x != floor(x)) | (y != floor(y)))
     return rarely(~usual, far_power(x, y), where(y == 1, x, _scaled_exp(k, r + small)))

@@ -12,6 +12,7 @@ import numpy as np
 from graphnn.graph import Array, Node
 from graphnn.ops.activations import logistic, softplus
 from graphnn.ops.dispatch import NUMPY
+from graphnn.ops.error_function import vector_erf, vector_erfc
 from graphnn.ops.exponential import exp, log, log1p
 from graphnn.ops.kinds import Composite, Elementwise
 from graphnn.ops.logic import isnan, where
@@ -27,8 +28,8 @@ def _special(name: str, partials: Callable[..., Any], **options: Any) -> Element
     return Elementwise(name, _scipy(name), partials, **options)
 
 
-erf = _special("erf", lambda x, result: (2 / _ROOT_PI * exp(-(x**2)),), c_name="erf")
-erfc = _special("erfc", lambda x, result: (-2 / _ROOT_PI * exp(-(x**2)),), c_name="erfc")
+erf = _special("erf", lambda x, result: (2 / _ROOT_PI * exp(-(x**2)),), lowered=vector_erf)
+erfc = _special("erfc", lambda x, result: (-2 / _ROOT_PI * exp(-(x**2)),), lowered=vector_erfc)
 erfinv = _special("erfinv", lambda x, result: (_ROOT_PI / 2 * exp(result**2),))
 erfcinv = _special("erfcinv", lambda x, result: (-_ROOT_PI / 2 * exp(result**2),))
 ndtr = _special(

@@ -19,7 +19,7 @@ from graphnn.ops.bits import (
     shift_right,
 )
 from graphnn.ops.dispatch import NUMPY, implements
-from graphnn.ops.exponential import exp, expm1
+from graphnn.ops.exponential import exp, expm1, log1p
 from graphnn.ops.kinds import Composite, Elementwise
 from graphnn.ops.logic import where
 
@@ -55,7 +55,7 @@ sin: Elementwise = Elementwise(
 cos: Elementwise = Elementwise(
     "cos", np.cos, lambda x, result: (-sin(x),), lowered=lambda x: _phased_sine(x, 1)
 )
-tan = Elementwise("tan", np.tan, lambda x, result: (1 + result**2,), c_name="tan")
+tan = Elementwise("tan", np.tan, lambda x, result: (1 + result**2,), lowered=lambda x: sin(x) / cos(x))
 
 # A Chebyshev fit, good to 2⁻⁵⁴: (arctan t − t)/t³ in t² ≤ tan²(π/8).
 _ARCTAN_TAIL = (
@@ -84,8 +84,18 @@ def _arctan(x: Node) -> Node:
     return copysign(multiply_add(turns, math.pi / 4, t + small), x)
 
 
-arcsin = Elementwise("arcsin", np.arcsin, lambda x, result: (1 / sqrt(1 - x**2),), c_name="asin")
-arccos = Elementwise("arccos", np.arccos, lambda x, result: (-1 / sqrt(1 - x**2),), c_name="acos")
+arcsin = Elementwise(
+    "arcsin",
+    np.arcsin,
+    lambda x, result: (1 / sqrt(1 - x**2),),
+    lowered=lambda x: _arctan(x / sqrt((1 - x) * (1 + x))),
+)
+arccos = Elementwise(
+    "arccos",
+    np.arccos,
+    lambda x, result: (-1 / sqrt(1 - x**2),),
+    lowered=lambda x: 2 * _arctan(sqrt((1 - x) / (1 + x))),
+)
 arctan = Elementwise("arctan", np.arctan, lambda x, result: (1 / (1 + x**2),), lowered=_arctan)
 
 
@@ -103,7 +113,14 @@ arctan_slope = Elementwise(
 )
 """1 / (1 + x²), whose derivative by the quotient rule underflows too soon."""
 
-hypot = Elementwise("hypot", np.hypot, lambda x, y, result: (x / result, y / result), c_name="hypot")
+
+def _hypot(x: Node, y: Node) -> Node:
+    square = x * x + y * y
+    return rarely(~((square > 1e-290) & (square < np.inf)), far_hypot(x, y), sqrt(square))
+
+
+far_hypot = Elementwise("far_hypot", np.hypot, partials=None, c_name="hypot")
+hypot = Elementwise("hypot", np.hypot, lambda x, y, result: (x / result, y / result), lowered=_hypot)
 
 
 def _cosine_partials(x: Node, y: Node, result: Node) -> tuple[Node, Node]:
@@ -126,7 +143,15 @@ def _arctan2_partials(y: Node, x: Node, result: Node) -> tuple[Node, Node]:
     return x / radius / radius, -(y / radius) / radius
 
 
-arctan2 = Elementwise("arctan2", np.arctan2, _arctan2_partials, c_name="atan2")
+def _arctan2(y: Node, x: Node) -> Node:
+    angle = _arctan(y / x)
+    return rarely(
+        ~(abs(y / x) < np.inf), far_arctan2(y, x), where(x < 0, angle + copysign(math.pi, y), angle)
+    )
+
+
+far_arctan2 = Elementwise("far_arctan2", np.arctan2, partials=None, c_name="atan2")
+arctan2 = Elementwise("arctan2", np.arctan2, _arctan2_partials, lowered=_arctan2)
 
 implements("deg2rad", "radians")(lambda x: x * (math.pi / 180))
 implements("rad2deg", "degrees")(lambda x: x * (180 / math.pi))
@@ -167,4 +192,9 @@ arcsinh = Elementwise("arcsinh", np.arcsinh, lambda x, result: (1 / hypot(1, x),
 arccosh = Elementwise(
     "arccosh", np.arccosh, lambda x, result: (1 / sqrt(x - 1) / sqrt(x + 1),), c_name="acosh"
 )
-arctanh = Elementwise("arctanh", np.arctanh, lambda x, result: (1 / (1 - x**2),), c_name="atanh")
+arctanh = Elementwise(
+    "arctanh",
+    np.arctanh,
+    lambda x, result: (1 / (1 - x**2),),
+    lowered=lambda x: copysign(log1p(2 * abs(x) / (1 - abs(x))) / 2, x),
+)

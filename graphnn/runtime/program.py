@@ -9,9 +9,10 @@ from itertools import count
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from graphnn.graph import Array, Node, upstream
+from graphnn.ops.indexing import gather
 from graphnn.ops.products import contract
 from graphnn.rewrite import Lowered
-from graphnn.rewrite.totals import Total, total_of_products
+from graphnn.rewrite.totals import Total, total_of_products, total_of_scatters
 
 Packs: TypeAlias = Sequence[Sequence[Node]]
 """The leaves without rows. The nodes of one pack get their values from one array, or list, end to end."""
@@ -135,6 +136,8 @@ def work_of(nodes: Iterable[Node]) -> float:
             a, b, _ = node.settings["subscripts"]
             sizes = dict(zip(a + b, node.predecessors[0].shape + node.predecessors[1].shape, strict=True))
             work += 0.025 * math.prod(sizes.values())
+        elif node.op is gather or node.op is total_of_scatters:  # they touch only a part of their table
+            work += 0.7 * (node.size if node.op is gather else max(n.size for n in node.predecessors))
         elif node.predecessors:
             first = node.predecessors[0]
             work += 0.12 * (max(node.size, first.size) if node.shape or first.shape else 1)

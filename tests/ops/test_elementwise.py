@@ -50,7 +50,11 @@ MATHEMATICS = {
     "direction_cosine": lambda x, y: x / mp.hypot(x, y),
     "rescued_sqrt": lambda square, rescue: mp.sqrt(square),
     "scaled_sqrt": lambda square, scale: scale * mp.sqrt(square),
+    "arcsin": mp.asin,
+    "arccos": mp.acos,
     "arctan": mp.atan,
+    "arctan2": mp.atan2,
+    "arctanh": mp.atanh,
     "exp2": lambda x: 2**x,
     "log2": lambda x: mp.log(x, 2),
     "logaddexp": lambda x, y: mp.log(mp.exp(x) + mp.exp(y)),
@@ -233,8 +237,12 @@ VECTOR_FUNCTIONS = {
         np.concatenate([spread(5e-324, 1e308), 1 + spread(1e-16, 1)]),
     ),
     **dict.fromkeys(
-        ["sin", "cos", "arctan"],
+        ["sin", "cos", "tan", "arctan"],
         np.concatenate([spread(1e-9, 1e7), spread(1e7, 1e308, 20), NEAR_ZEROS_OF_WAVES]),
+    ),
+    **dict.fromkeys(["erf", "erfc"], np.concatenate([spread(1e-20, 30), spread(0.3, 30)])),
+    **dict.fromkeys(
+        ["arcsin", "arccos", "arctanh"], np.concatenate([spread(1e-20, 1), 1 - abs(spread(1e-16, 1))])
     ),
 }
 
@@ -255,6 +263,17 @@ def worst_ulp(name, points, backend):
 @pytest.mark.parametrize("name", VECTOR_FUNCTIONS)
 def test_vector_functions_are_within_4_ulp(name, backend):
     assert worst_ulp(name, VECTOR_FUNCTIONS[name], backend) <= 4
+
+
+@pytest.mark.parametrize("backend", ["native", "compiled"])
+@pytest.mark.parametrize("name", ["hypot", "arctan2"])
+def test_vector_functions_of_two_are_within_4_ulp(name, backend):
+    op, x, y = OPERATIONS[name], gn.Input("x"), gn.Input("y")
+    first = np.concatenate([spread(1e-200, 1e200), spread(0.1, 10)])
+    second = np.random.default_rng(1).permutation(first)
+    with mp.workdps(40):
+        truths = [float(mathematics(op)(mp.mpf(a), mp.mpf(b))) for a, b in zip(first, second, strict=True)]
+    np.testing.assert_array_max_ulp(gn.compile(op(x, y), backend)(x=first, y=second), truths, 4)
 
 
 def worst_ulp_of_power(backend, count=400):

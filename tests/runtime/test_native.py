@@ -250,6 +250,16 @@ def test_slices_of_a_large_array_leave_zeros_around_their_gradients(backend, row
     np.testing.assert_allclose(slope(value), expected, rtol=1e-14, atol=1e-15)
 
 
+@pytest.mark.parametrize("shape", [(1,), (2,), (50,), (3, 1), (2, 2), (4, 7), (2, 3, 5)])
+@pytest.mark.parametrize("backend", MACHINE_CODE)
+def test_running_sums_of_rows(backend, shape):
+    x, value = gn.Input("x", shape), np.random.default_rng(0).normal(size=(77, *shape))
+    for axis in range(-len(shape), 0):
+        for before in (lambda v: v, lambda v, axis=axis: np.flip(2 * v, axis)):
+            found = gn.compile(np.cumsum(np.cumsum(before(x), axis), axis) + x, backend)(value)
+            np.testing.assert_array_equal(found, before(value).cumsum(axis).cumsum(axis) + value)
+
+
 class TestShortCalls:
     """From its second call on, a short program runs as a built-in function."""
 

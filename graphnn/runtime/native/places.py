@@ -64,6 +64,11 @@ class Place(NamedTuple):
         kept = [axis for axis, size in enumerate(self.shape) if size != 1]
         return Place(self.buffer, self.start, *(tuple(field[axis] for axis in kept) for field in self[2:]))
 
+    def part(self, axis: int, start: int, count: int) -> Place:
+        shape = list(self.shape)
+        shape[axis] = count
+        return Place(self.buffer, self.start + start * self.strides[axis], tuple(shape), self.strides)
+
     def labelled(self, labels: Sequence[int], sizes: dict[int, int]) -> Place:
         """This place within a loop over all the labels in `sizes`."""
         strides = dict(zip(labels, self.strides, strict=True))

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphnn.graph import Array, Constant, Node, Op, Shape
-from graphnn.ops.arithmetic import multiply, positive
+from graphnn.ops.arithmetic import add, multiply, positive
 from graphnn.ops.arrange import Spans, embedded, joined, overlaid, part_spans, reshaped, sliced
 from graphnn.ops.indexing import gather, scatter
 from graphnn.ops.kinds import Linear
 from graphnn.ops.products import contract
 from graphnn.ops.reductions import largest, summed
 from graphnn.ops.rows import ROW_COUNT
+from graphnn.ops.running import CUMSUM
 from graphnn.rewrite.totals import Total, total_of_products, total_of_rows, total_of_scatters
 from graphnn.runtime.native.places import (
     ADD,
@@ -219,6 +220,12 @@ class Steps:
             places = _in_one_loop(node, target, operands)
             self._apply(target, positive, [self._zero])
             self._apply(places[0], multiply, places[1:], ADD)
+        elif op is CUMSUM and self._sweeping and node.size:
+            # Loops run upward, and their lanes are rows, so each sum reads one that is already stored.
+            axis, size = node.settings["axis"], node.shape[node.settings["axis"]]
+            self._apply(target.part(axis, 0, 1), positive, [operands[0].part(axis, 0, 1)])
+            terms = [target.part(axis, 0, size - 1), operands[0].part(axis, 1, size - 1)]
+            self._apply(target.part(axis, 1, size - 1), add, terms)
         elif op is gather and node.predecessors[0].size:
             self._indexed("gather", operands[0], target, operands[1])
         elif op is scatter:
