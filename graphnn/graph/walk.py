@@ -43,13 +43,17 @@ def element_sources(node: Node) -> Iterator[Node]:
         if (part := next((other for other in branch if other not in seen), None)) is None:
             continue
         seen.add(part)
-        if part.definition is not None:
-            branches.append(iter([part.definition]))
-        elif part.op.picks is not None:
-            branches.append(iter(part.predecessors[part.op.picks]))
+        if sources := _picked_from(part):
+            branches.append(iter(sources))
         else:
             yield part
         branches.append(branch)
+
+
+def _picked_from(node: Node) -> Sequence[Node]:
+    if node.definition is not None:
+        return (node.definition,)
+    return () if node.op.picks is None else node.predecessors[node.op.picks]
 
 
 def relink(node: Node, predecessors: Sequence[Node]) -> Node:
