@@ -212,6 +212,7 @@ def _call_back(callback: Callable[[Result], object], method: Method, result: Res
     vars(result).pop("standard_errors", None)
     if not np.array_equal(before, values_of(objective.graph.parameters), equal_nan=True):
         result.point = _first_point(method)._replace(memory=result.point.memory)
+        result.history.amend(result.error, result.point.x)
     return answer is True or answer is np.True_
 
 

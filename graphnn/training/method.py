@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from numbers import Real
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ class Point(NamedTuple):
     gradient: Array
     curvature: Array | None = None
     """2JᵀJ, for least squares."""
-    memory: Mapping[str, Any] = MappingProxyType({})
+    memory: Mapping[str, Any] = {}
     """All that the method carries from step to step, as numbers and arrays. A checkpoint is this and x."""
 
     @property

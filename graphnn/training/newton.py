@@ -17,7 +17,7 @@ from graphnn.training.quadratic import (
     gauss_newton_model,
     subspace_model,
 )
-from graphnn.training.rough import Rough
+from graphnn.training.rough import Rough, suits_rough_steps
 from graphnn.training.safeguard import radius_at, safeguarded_step
 from graphnn.training.scales import damped, rounding, typical_sizes
 from graphnn.training.squares import Squares
@@ -163,7 +163,6 @@ class Levenberg(Method):
                 f"{objective.node.label} is not one. Use method='trust' or 'auto'."
             )
         self._squares = objective.squares
-        self._rough_steps = _ROUGH_STEPS if objective.recipes.is_network else 0
 
     def expect_many_steps(self) -> None:
         self.objective.expect_many_calls(self._squares.residuals.linearised)
@@ -178,7 +177,8 @@ class Levenberg(Method):
         return self.at(point.x)._replace(error=point.error, memory=point.memory)
 
     def step(self, point: Point) -> Point | Stop:
-        if rough := point.memory.get("rough", 0 if point.memory else self._rough_steps):
+        starts_rough = not point.memory and self.objective.recipes.is_network and suits_rough_steps(point)
+        if rough := _ROUGH_STEPS if starts_rough else point.memory.get("rough"):
             if rough > 1 and (better := safeguarded_step(self, point, Rough(point))):
                 return better.remembering(**better.memory, rough=rough - 1)
             point = point.remembering()  # a rough step's radius is in other units

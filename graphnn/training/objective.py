@@ -89,7 +89,7 @@ class Objective:
         self.size = self.flat.size
         """The length of the vector."""
         shared = shared_recipes(self.graph, self.flat, self.feed) if client is None else None
-        self.recipes, twins = shared or (Recipes(self.total, self.flat), None)
+        recipes, twins = shared or (Recipes(self.total, self.flat), None)
         self.data: Data
         if client is not None:
             from graphnn.training.cluster import ClusterData
@@ -99,7 +99,11 @@ class Objective:
             raise TypeError("stages are parts of the graph on different workers. Pass client= too.")
         else:
             self.data = LocalData(self.feed, backend, threads, twins)
-        self._backend = backend
+        self._backend: str = backend
+        self._use(recipes)
+
+    def _use(self, recipes: Recipes) -> None:
+        self.recipes = recipes
         self._bound = BoundRecipes(self.data)
         self._shortcut: Shortcut = no_shortcut
         self._may_get_shortcut = not self.flat.masked
@@ -175,6 +179,16 @@ class Objective:
                 f"The vector {name} must have shape ({self.size},), like .x0, but got {numbers.shape}."
             )
         return numbers
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy prepares its own calls, since machine code cannot be pickled."""
+        prepared = ("recipes", "squares", "_bound", "_shortcut")
+        state = {name: value for name, value in vars(self).items() if name not in prepared}
+        return state | {"_backend": self.backend}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._use(Recipes(self.total, self.flat))
 
     def __repr__(self) -> str:
         return f"<Objective: {self.node.label} as a function of {self.size:,} numbers, on {self.backend!r}>"

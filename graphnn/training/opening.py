@@ -9,6 +9,7 @@ import numpy as np
 from graphnn.graph import Array
 from graphnn.training.axes import blas, norm
 from graphnn.training.method import Method, Point, Stop
+from graphnn.training.scales import are_uneven
 
 _TRIALS = 4
 """In one iteration, which then gains about as much as one of the method that follows."""
@@ -18,6 +19,8 @@ _LEAST_PACE = 1e-2
 _LONGEST_STRIDE = 0.5
 """For each weight, as a root mean square. Longer ones drive neurons into saturation."""
 _MOST_GROWTH = 4
+_FAINT = 1e-4
+"""A weight with less than this part of the gradient would hardly move."""
 
 
 class Opening(Method):
@@ -28,7 +31,7 @@ class Opening(Method):
         self._then = then
 
     def step(self, point: Point) -> Point | Stop:
-        if not point.memory or "inverse" in point.memory:
+        if "inverse" in point.memory or (not point.memory and _suits(point)):
             if point.memory.get("left", 1) and (better := self._quasi_newton(point)):
                 return better
             point = point.remembering()
@@ -59,6 +62,13 @@ class Opening(Method):
         if point.error - error < _LEAST_PACE * abs(point.error):
             left = 0
         return Point(x, error, gradient, memory={"inverse": inverse, "radius": radius, "left": left})
+
+
+def _suits(start: Point) -> bool:
+    """Whether the weights have like slopes, and the minimum may be a few strides away, as with normalised data."""
+    slope, longest = norm(start.gradient), _LONGEST_STRIDE * len(start.x) ** 0.5
+    within_reach = abs(start.error) < _TRIALS * longest * slope
+    return within_reach and not are_uneven(abs(start.gradient), _FAINT * slope)
 
 
 def _learn(inverse: Array, step: Array, turn: Array, expected: float) -> None:

@@ -30,6 +30,12 @@ class History(Sequence[float]):
             self.vectors.append(x)
         self._errors.append(error)
 
+    def amend(self, error: float, x: Array) -> None:
+        """Replace the latest entry."""
+        if self.vectors is not None:
+            self.vectors[-1] = x
+        self._errors[-1] = error
+
     @property
     def errors(self) -> Array:
         return np.array(self._errors)

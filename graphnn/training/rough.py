@@ -7,12 +7,24 @@ import math
 from graphnn.training.axes import lapack, norm
 from graphnn.training.method import Point
 from graphnn.training.quadratic import Proposal
-from graphnn.training.scales import rounding
+from graphnn.training.scales import are_uneven, rounding
 
 _LEAST_DAMPING = 1e-10
 """As a part of the curvatures' length. It keeps a singular matrix positive."""
 _CURVATURE_SHARE = 0.05
 """A damping of |gradient|/radius would hold a step within the radius by itself. The curvature does most of that."""
+_FARTHEST = 12
+"""How far the most sensitive weight may have to move, if it alone were to remove the error."""
+_FAINT = 1e-8
+"""The damping would hold a weight still that has less than this part of the curvature."""
+
+
+def suits_rough_steps(start: Point) -> bool:
+    """Whether all weights have a scale of about 1, as with normalised data."""
+    assert start.curvature is not None
+    diagonal = start.curvature.diagonal()
+    curvature = norm(diagonal)
+    return abs(start.error) < _FARTHEST**2 * curvature and not are_uneven(diagonal, _FAINT * curvature)
 
 
 class Rough:

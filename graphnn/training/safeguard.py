@@ -31,6 +31,8 @@ def radius_at(point: Point) -> float:
 def safeguarded_step(method: Method, point: Point, model: Model) -> Point | None:
     """A better point, which remembers the radius in which to trust the next model; None if there is none."""
     radius = radius_at(point)
+    # A parameter that leaves zero takes a larger scale, in which a widened radius would be a wild leap.
+    largest_next = max(4 * radius, 1)
     level_steps = point.memory.get("level_steps", 0)
     proposal = model.within(radius)
     while proposal.damping and proposal.gain < 1e3 * model.rounding and radius < _LARGEST_RADIUS:
@@ -47,7 +49,7 @@ def safeguarded_step(method: Method, point: Point, model: Model) -> Point | None
                 radius = proposal.length / 2
             elif agreement > 0.75:
                 radius = max(radius, 2 * proposal.length)
-            return trial.remembering(radius=radius)
+            return trial.remembering(radius=min(radius, largest_next))
         level = trial.finite and fall >= -model.rounding and level_steps < _MOST_LEVEL_STEPS
         if level and model.steepness(trial.gradient) < 0.99 * model.steepness(point.gradient):
             return trial.remembering(radius=radius, level_steps=level_steps + 1)

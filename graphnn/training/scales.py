@@ -38,6 +38,12 @@ def damped(point: Point, diagonal: Array) -> Array:
     return magnitude + (mean if mean > TINY else 1) / scale**2
 
 
+def are_uneven(sizes: Array, least: float) -> bool:
+    """Whether over a fifth of the sizes are below `least`. Zeros, as of a dead neuron, do not count."""
+    zeros = len(sizes) - np.count_nonzero(sizes)
+    return bool(np.count_nonzero(sizes < least) - zeros > len(sizes) / 5)
+
+
 def rounding(point: Point, diagonal: Array) -> float:
     """How far rounding may move the error: in its own last place, and in that of the values it compares."""
     blur = EPSILON * float(abs(point.x).dot(np.sqrt(abs(diagonal))))

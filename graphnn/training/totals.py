@@ -67,6 +67,10 @@ class LocalData:
     def bind(self, recipe: Recipe) -> Totals:
         return Bound(recipe, self._for_recipes, self.backend, self.threads)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The twins stay behind, with their recipes."""
+        return LocalData, (self.values, self.backend, self.threads)
+
     def refuse_nan(self) -> None:
         for node, array in self.values.items():
             if (element := first_nan(array)) is not None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphnn.graph import Array
 from graphnn.training.method import Method, Point, Stop
@@ -16,6 +17,7 @@ from graphnn.training.quadratic import (
     Quadratic,
     estimated_diagonal,
     exact_model,
+    gauss_newton_model,
     subspace_model,
 )
 from graphnn.training.scales import EPSILON, TINY
@@ -73,10 +75,11 @@ def examine(objective: Objective, point: Point, stationary: bool = False, neglig
     steepest = float(abs(model.curvatures).max())
     if model.curvatures[0] < -max(1e-6 * steepest, 1e4 * margin):
         return Verdict(SADDLE)
+    looks_flat = steepest <= margin and abs(point.error) > max(TINY, negligible)
     if (
-        steepest <= margin
-        and abs(point.error) > max(TINY, negligible)
+        looks_flat
         and _is_level(objective, point, model, margin)
+        and not _is_bowl(objective, point, model, margin)
     ):
         return Verdict(PLATEAU)
     return Verdict(MINIMUM)
@@ -111,9 +114,19 @@ def judge_growth(objective: Objective, point: Point, start: Array, levelled_at: 
     model = exact_model(objective, point)
     if abs(point.error) <= _MARGIN * model.rounding:
         return MINIMUM
-    flat = model.curvatures <= max(16 * EPSILON * model.curvatures[-1], _MARGIN * model.rounding)
-    free = np.linalg.norm(model.axes[:, flat], axis=1) > 0.1
+    free = _unresisted(model, 16 * EPSILON * model.curvatures[-1])
+    if free.any() and point.curvature is not None and objective.squares is not None:
+        # J resolves what the Hessian cannot, as in a polynomial of calendar years.
+        sharper = gauss_newton_model(objective.squares, point, math.inf)
+        free &= _unresisted(sharper, sharper.resolution)
     return RUNAWAY if (free & late).any() else FAR_VALLEY if (free & far).any() else MINIMUM
+
+
+def _unresisted(model: Quadratic, resolution: float) -> NDArray[np.bool_]:
+    """Which parameters take part in a direction whose curvature is too small to tell from none."""
+    flat = model.curvatures <= max(resolution, _MARGIN * model.rounding)
+    shares: Array = np.linalg.norm(model.axes[:, flat], axis=1)
+    return shares > 0.1
 
 
 def is_stationary(model: Quadratic, point: Point) -> bool:
@@ -125,7 +138,7 @@ def is_stationary(model: Quadratic, point: Point) -> bool:
 
 def _lower_nearby(objective: Objective, point: Point, model: Quadratic, margin: float) -> Array | None:
     lowest, found = point.error - margin, None
-    for direction in _doubtful_directions(model, margin):
+    for direction in _doubtful_directions(point, model, margin):
         # Close to zero a parameter's scale is tiny, and would hide the slope beyond the inflection of x³.
         stretch = 1 / abs(direction).max()
         for distance in _DISTANCES + (1e-4 * stretch, 0.1 * stretch) * int(stretch > 100):
@@ -137,7 +150,7 @@ def _lower_nearby(objective: Objective, point: Point, model: Quadratic, margin: 
     return found
 
 
-def _doubtful_directions(model: Quadratic, margin: float) -> Iterator[Array]:
+def _doubtful_directions(point: Point, model: Quadratic, margin: float) -> Iterator[Array]:
     """Those in which the error does not clearly curve upward."""
     idle = np.flatnonzero(abs(model.diagonal) * model.scale**2 <= margin)
     doubtful = model.axes[:, model.curvatures <= max(1e3 * model.resolution, margin)]
@@ -145,6 +158,10 @@ def _doubtful_directions(model: Quadratic, margin: float) -> Iterator[Array]:
         yield model.scale * axis / abs(axis).max()
     for index in idle[:_MOST_PROBED]:
         yield model.scale * (np.arange(len(model.scale)) == index)
+    for index in np.flatnonzero(point.x == 0)[
+        :_MOST_PROBED
+    ]:  # abs has a kink there, which no derivative shows
+        yield 1e-3 * model.scale * (np.arange(len(model.scale)) == index)
     if doubtful.shape[1] > 1:  # x·y·z is flat along each axis, but not between them
         for mixture in np.random.default_rng(0).normal(size=(_MOST_PROBED, doubtful.shape[1])):
             yield model.scale * (doubtful @ mixture)
@@ -155,3 +172,13 @@ def _is_level(objective: Objective, point: Point, model: Quadratic, margin: floa
     direction = model.scale * np.random.default_rng(0).uniform(0.05, 0.1, objective.size)
     errors = [objective.value(point.x + step, warn=False) for step in (direction, -direction)]
     return any(abs(error - point.error) <= margin for error in errors)
+
+
+def _is_bowl(objective: Objective, point: Point, model: Quadratic, margin: float) -> bool:
+    """Whether further out the error rises as its curvature says. Near zero, the scales are too small to show that."""
+    if model.flat[-1] or model.curvatures[-1] < 0:
+        return False
+    rise = 100 * margin
+    step = model.scale * model.axes[:, -1] * np.sqrt(2 * rise / model.curvatures[-1])
+    errors = [objective.value(x, warn=False) for x in (point.x + step, point.x - step)]
+    return all(rise / 2 < error - point.error < 2 * rise for error in errors)

@@ -47,6 +47,17 @@ def test_a_resumed_fit_ends_where_an_undisturbed_one_does(tmp_path, options):
     assert_array_equal(resumed.history.vectors, whole.history.vectors)
 
 
+def test_what_a_callback_changes_is_recorded_and_resumed(tmp_path):
+    def clip(result):
+        result.objective.assign(result.objective.x0.clip(-0.3, 0.3))
+
+    options = {"method": "descent", "callback": clip, "keep_parameters": True}
+    first = train(tmp_path / "parts", max_iterations=1, **options)
+    assert first.history[-1] == first.error
+    assert_array_equal(first.history.vectors[-1], first.objective.x0)
+    assert_same(train(tmp_path / "parts", **options), train(tmp_path / "whole", **options))
+
+
 def test_a_killed_process_is_resumed(tmp_path):
     code = (
         "import os, signal, sys; from tests.training.test_checkpoint import train\n"

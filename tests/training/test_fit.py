@@ -1,6 +1,8 @@
 """When a fit stops, what it says then, and what it leaves behind."""
 
+import copy
 import io
+import pickle
 import sys
 
 import numpy as np
@@ -138,6 +140,43 @@ def test_degenerate_minima_are_minima(write, start, least, method):
     result = gn.fit(write(gn.Parameter("w", start)), method=method)
     assert result.converged, result
     assert_allclose(result.error, least, rtol=1e-14, atol=1e-25)
+
+
+@pytest.mark.parametrize("method", SAFEGUARDED)
+@pytest.mark.parametrize("size", [1, 2, 300])
+def test_a_minimum_at_zero_is_no_plateau(size, method):
+    w = gn.Parameter("w", np.linspace(0.3, 1, size))
+    result = gn.fit(np.sum((w - gn.Input("y")) ** 2), [-0.3, 0.1, 0.2], method=method)
+    assert result.reason == "reached a minimum"
+    assert_allclose(w.value, 0, atol=1e-9)
+
+
+@pytest.mark.parametrize("method", SAFEGUARDED)
+def test_leaving_a_maximum_near_zero_is_no_leap(method):
+    w = gn.Parameter("w", [1e-20, 1e-30])
+    assert gn.fit(np.sum(np.cos(w)), method=method).converged
+    assert_allclose(np.cos(w.value), -1)
+
+
+@pytest.mark.parametrize("method", SAFEGUARDED)
+def test_a_start_on_the_ridge_of_a_kink_is_left(method):
+    w = gn.Parameter("w", [0.0, 0.0])
+    assert gn.fit(np.sum(w**2 - abs(w)), method=method).converged
+    assert_allclose(abs(w.value), 0.5)
+
+
+@pytest.mark.parametrize("iterations", [0, 3])
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))])
+def test_a_result_is_copied_whatever_has_run(duplicate, iterations, backend):
+    w = gn.Parameter("w", 0.0)
+    result = gn.fit((w - gn.Input("y")) ** 2, [1, 2, 6], max_iterations=iterations, backend=backend)
+    before = w.value
+    assert result.objective.value_and_grad(np.zeros(1))[0] == 41
+    twin = duplicate(result)
+    assert (list(twin.history), twin.backend) == (list(result.history), backend)
+    assert twin.standard_errors["w"] == pytest.approx(result.standard_errors[w])
+    assert gn.fit(twin.objective).error == pytest.approx(14)
+    assert w.value == before
 
 
 def test_a_network_that_saturates_converges():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_diabetes
 
 import graphnn as gn
 from graphnn.training.opening import _learn
@@ -37,6 +38,25 @@ def test_it_backs_away_from_nan():
     result = gn.fit(gn.total(net.error) - fence, net.data(IRIS.inputs, IRIS.targets), max_iterations=15)
     assert result.error < result.history[0] / 2
     assert np.sum(net.biases[2].value ** 2) <= 0.01
+
+
+@pytest.mark.parametrize(("units", "targets"), [([1, 1, 1, 1], 1000), ([1e-6, 1e-6, 1, 1], 1)])
+def test_steps_that_ignore_scales_are_not_taken_on_unnormalised_data(units, targets):
+    net, remembered = gn.Network([4, 8, 3], output=None, seed=0), set()
+    net.fit(
+        IRIS.inputs * units,
+        IRIS.targets * targets,
+        max_iterations=3,
+        callback=lambda so_far: remembered.update(so_far.point.memory),
+    )
+    assert "pace" in remembered and remembered.isdisjoint({"inverse", "rough"})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_large_targets_are_learned(seed):
+    inputs, targets = load_diabetes(return_X_y=True)
+    net = gn.Network([10, 4, 1], gn.tanh, output=None, seed=seed)
+    assert net.fit(inputs / inputs.std(axis=0), targets, stop_at=5.5e5, max_iterations=150).error <= 5.5e5
 
 
 def test_a_curve_of_logistic_steps_is_no_network():

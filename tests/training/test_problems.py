@@ -95,6 +95,16 @@ def test_growth_alone_is_no_runaway(write, size):
     assert result.reason == "reached a minimum"
 
 
+def test_a_polynomial_of_calendar_years_is_no_runaway():
+    years, c = np.linspace(1900, 2000, 60), gn.Parameter("c", np.ones(6))
+    y = np.random.default_rng(0).normal(size=60)
+    t = gn.Input("t")
+    result = gn.fit((sum(c[i] * t**i for i in range(6)) - gn.Input("y")) ** 2, {"t": years, "y": y})
+    assert result.reason == "reached a minimum"
+    least = np.sum((np.polynomial.Polynomial.fit(years, y, 5)(years) - y) ** 2)
+    assert result.error == pytest.approx(least, rel=1e-6)
+
+
 def test_newton_renews_a_large_diagonal_every_fourth_step(monkeypatch):
     iris, calls = tasks.TASKS["iris"], []
     objective = iris._replace(sizes=[4, 30, 3]).objective()
