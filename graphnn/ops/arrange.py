@@ -143,6 +143,7 @@ joined = Linear(
     copies=lambda node, position: (
         node.predecessors[position].shape[: node.settings["axis"]] != node.shape[: node.settings["axis"]]
     ),
+    picks=True,
 )
 
 

@@ -12,18 +12,9 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from graphnn.graph import Array, Constant, Input, Node, Parameter, Shape, as_node
 from graphnn.graph.op import holds_nodes
+from graphnn.graph.walk import element_sources
 from graphnn.ops.arithmetic import floor
-from graphnn.ops.arrange import (
-    concatenate,
-    joined,
-    ravel,
-    reshape,
-    reshaped,
-    sliced,
-    stretched,
-    transpose,
-    transposed,
-)
+from graphnn.ops.arrange import concatenate, ravel, reshape, sliced, transpose
 from graphnn.ops.dispatch import implements
 from graphnn.ops.kinds import Composite, Elementwise, Linear, misfit
 from graphnn.ops.logic import where
@@ -64,6 +55,7 @@ gather: Linear = Linear(
     copies=lambda node, _: (
         not node.settings["distinct"] or node.shape[:-1] != node.predecessors[0].shape[:-1]
     ),
+    picks=True,
 )
 """Takes along the last axis. The operands have equal rank; `distinct` promises that no index repeats."""
 
@@ -225,26 +217,7 @@ def _check_mask(x: Node, key: Key, place: int, shape: Shape) -> None:
 
 def is_condition(node: Node) -> bool:
     """Whether NumPy would hold this as booleans: it is a condition, or conditions picked and rearranged."""
-    # Nearest first, so that in a long chain of selections the first number ends the search.
-    parts, seen = [node], {node}
-    for part in parts:
-        sources = _picked_from(part)
-        if not sources and part.dtype is not bool and not part.settings.get("boolean"):
-            return False
-        parts += [source for source in sources if source not in seen]
-        seen.update(sources)
-    return True
-
-
-def _picked_from(node: Node) -> Sequence[Node]:
-    """The nodes whose elements this one only picks or rearranges, if any."""
-    if node.definition is not None:
-        return (node.definition,)
-    if node.op in (reshaped, transposed, stretched, sliced, gather):
-        return node.predecessors[:1]
-    if node.op is where:
-        return node.predecessors[1:]
-    return node.predecessors if node.op is joined else ()
+    return all(part.dtype is bool or part.settings.get("boolean") for part in element_sources(node))
 
 
 def _index_array(x: Node, entry: Any) -> Node:

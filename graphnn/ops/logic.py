@@ -40,6 +40,7 @@ where: Elementwise = Elementwise(
 ).described(
     "where(condition, x, y): x where the condition holds, else y. The other never spoils a derivative."
 )
+where.picks = slice(1, None)
 
 # Ties share equally.
 maximum = Elementwise(

@@ -135,13 +135,19 @@ def test_slices_of_the_collections_search_by_identity_too():
     assert slopes[1] in slopes[::-1] and slopes[0] not in slopes[1:] and y in slopes + list(graph.final)
 
 
-def test_conditions_and_indices_stay_such_when_sliced_or_reshaped(backend):
+def test_conditions_and_indices_stay_such_when_rearranged(backend):
     x, labels = gn.Input("x", 4), gn.Input("labels", 2, dtype=int)
     expressions = [
         lambda x, labels: np.argsort(x)[:2],
         lambda x, labels: (x > 0)[0],
         lambda x, labels: (x > 0).reshape(2, 2).T[::-1],
         lambda x, labels: np.broadcast_to(labels[1], (3,)),
+        lambda x, labels: np.argsort(x)[labels],
+        lambda x, labels: np.concatenate([x > 0, x < 1]),
+        lambda x, labels: np.stack([labels[0], x.argmax()]),
+        lambda x, labels: np.where(x > 0, x > 1, x < -2),
+        lambda x, labels: np.where(x > 0, x > 1, x),
+        lambda x, labels: np.concatenate([labels, x]),
         lambda x, labels: x[::2],
     ]
     feed = {"x": np.array([0.5, -1.0, 2.0, -3.0]), "labels": np.array([3, 1])}

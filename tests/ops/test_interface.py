@@ -13,7 +13,7 @@ import scipy.special
 from numpy.testing import assert_allclose, assert_array_equal
 
 import graphnn as gn
-from graphnn.ops import indexing
+from graphnn.graph import walk
 
 
 @pytest.mark.parametrize(
@@ -332,8 +332,8 @@ def test_indexing_does_not_search_a_whole_chain_of_selections(monkeypatch):
     x, place = gn.Input("x", 3), gn.Input("place", dtype=int)
     for _ in range(1000):
         place = np.where(x[0] > 0, place, 1)
-    visited, picked_from = [], indexing._picked_from
-    monkeypatch.setattr(indexing, "_picked_from", lambda node: visited.append(node) or picked_from(node))
+    visited, picked_from = [], walk._picked_from
+    monkeypatch.setattr(walk, "_picked_from", lambda node: visited.append(node) or picked_from(node))
     assert x[place](x=[4, 5, 6], place=2) == 6
     assert 0 < len(visited) < 10
 
