@@ -15,9 +15,26 @@ import numpy as np
 import pytest
 
 import graphnn as gn
-from graphnn.runtime.native import blas, jit
+from graphnn.runtime.native import blas, jit, steps
 
 MACHINE_CODE = ["native", "compiled"]
+OLDER_PROCESSORS = {"haswell": "+avx,+avx2,+fma", "x86-64": ""}
+
+
+@pytest.fixture(params=["host", *OLDER_PROCESSORS])
+def processor(request, monkeypatch):
+    """Code is generated for this machine, and as for those without AVX-512 or without any AVX."""
+    if request.param != "host":
+        if "+avx2" not in jit.host().features:
+            pytest.skip("needs an x86 with AVX2")
+        older = jit.host()._replace(name=request.param, features=OLDER_PROCESSORS[request.param])
+        monkeypatch.setattr(jit, "host", lambda: older)
+
+
+@pytest.fixture(params=["BLAS", "tiles"])
+def products(request, monkeypatch):
+    """Each way to multiply matrices, whichever this processor would choose."""
+    monkeypatch.setattr(steps, "beats_blas", lambda places, width: request.param == "tiles")
 
 
 def layers(sizes, rows):
@@ -46,13 +63,14 @@ def assert_all_close(actual, expected):
 
 @pytest.mark.parametrize("sizes", [(1, 1, 1), (3, 5, 2), (17, 9, 11), (70, 65, 1)])
 @pytest.mark.parametrize("rows", [None, 0, 1, 9, 1001])
-def test_products_of_any_size(sizes, rows, backend):
+def test_products_of_any_size(sizes, rows, backend, products):
     outputs, feed, expected = layers(sizes, rows)
     assert_all_close(gn.compile(outputs, backend)(feed), expected)
 
 
 @pytest.mark.parametrize("backend", MACHINE_CODE)
-def test_products_in_tiles(monkeypatch, backend):
+def test_products_in_pieces_that_blas_reads_in_place(monkeypatch, backend):
+    monkeypatch.setattr(steps, "beats_blas", lambda places, width: False)
     monkeypatch.setattr(blas, "_reads_in_place", lambda: True)
     outputs, feed, expected = layers((261, 131, 127), 333)
     assert_all_close(gn.compile(outputs, backend)(feed), expected)
@@ -63,7 +81,7 @@ def test_products_in_tiles(monkeypatch, backend):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_contractions_in_any_layout(seed):
+def test_contractions_in_any_layout(seed, products):
     rng = np.random.default_rng(seed)
     sizes = dict(zip("ijkl", rng.choice([1, 2, 7, 12], 4).tolist(), strict=True))
     roles = {label: rng.choice(["ab", "ac", "bc", "abc"]) for label in sizes}
@@ -78,6 +96,16 @@ def test_contractions_in_any_layout(seed):
             assert_all_close(machine(feed), reference(feed))
 
 
+def test_what_lies_past_the_last_row_is_in_no_product(processor, products):
+    a, W = gn.Input("a", 7), gn.Parameter("W", np.ones((7, 5)))
+    slope = gn.compile(gn.grad(gn.total(np.sum((np.log(a) @ W) ** 2) / 2), W), "native")
+    for rows in range(9, 27):
+        with pytest.warns(gn.NotFiniteWarning):
+            slope(-np.ones((40, 7)))  # which leaves NaN in the block
+        logs = np.random.default_rng(rows).normal(size=(rows, 7))
+        assert_all_close([slope(np.exp(logs))], [logs.T @ logs @ W.value])
+
+
 @pytest.mark.parametrize("backend", MACHINE_CODE)
 def test_results_do_not_depend_on_the_number_of_threads(backend):
     outputs, feed, expected = layers((70, 90, 8), 20_011)
@@ -88,7 +116,7 @@ def test_results_do_not_depend_on_the_number_of_threads(backend):
 
 
 @pytest.mark.parametrize("backend", MACHINE_CODE)
-def test_long_totals_are_as_accurate_as_numpys_and_take_no_memory(backend):
+def test_long_totals_are_as_accurate_as_numpys_and_take_no_memory(backend, processor):
     x, whole = gn.Input("x"), gn.Input("whole", 10**7)
     data, function = np.full(10**7, 0.1), gn.compile(gn.total(x), backend)
     function(data[:100])
@@ -184,14 +212,8 @@ print(-resident_after(20) + resident_after(1000))
     assert int(subprocess.check_output([sys.executable, "-c", script])) < 10 * 2**20
 
 
-@pytest.mark.skipif(
-    "x86_64" not in jit.host().triple or jit.host().width < 4, reason="needs an x86 with AVX2"
-)
-@pytest.mark.parametrize(("name", "features"), [("haswell", "+avx,+avx2,+fma"), ("x86-64", "")])
 @pytest.mark.parametrize("backend", MACHINE_CODE)
-def test_processors_without_avx_512(monkeypatch, name, features, backend):
-    older = jit.host()._replace(name=name, features=features)
-    monkeypatch.setattr(jit, "host", lambda: older)
+def test_each_width_of_vector(processor, products, backend):
     for rows in (None, 77):
         outputs, feed, expected = layers((17, 9, 3), rows)
         assert_all_close(gn.compile(outputs, backend)(feed), expected)

@@ -115,19 +115,31 @@ class Assembler:
         self._label = label
 
     @contextmanager
-    def loop(self, stop: Operand, step: Operand = 1) -> Iterator[Operand]:
-        """Count from 0 up to `stop`, which must be positive."""
+    def loop(
+        self, stop: Operand, step: Operand = 1, carrying: tuple[str, list[str]] | None = None
+    ) -> Iterator[Operand]:
+        """Count from 0 up to `stop`, which must be positive.
+
+        `carrying` is a type and a list of values. The body replaces them, and the next turn finds those.
+        """
         if isinstance(stop, int) and isinstance(step, int) and stop <= step:
             yield 0
             return
         name, before = f"loop{len(self._lines)}", self._label
         self.do(f"br label %{name}")
         self._begin(name)
-        phi = len(self._lines)
+        phis = len(self._lines)
         self.do("")
+        kind, carried = carrying or ("", [])
+        first = carried.copy()
+        carried[:] = [f"%{name}.{number}" for number in range(len(first))]
         yield f"%{name}.i"
         following = self.let(f"add nuw nsw i64 %{name}.i, {step}")
-        self._lines[phi] = f"%{name}.i = phi i64 [0, %{before}], [{following}, %{self._label}]"
+        self._lines[phis] = f"%{name}.i = phi i64 [0, %{before}], [{following}, %{self._label}]"
+        for number, (old, new) in enumerate(zip(first, carried, strict=True)):
+            self._lines[phis] += (
+                f"\n%{name}.{number} = phi {kind} [{old}, %{before}], [{new}, %{self._label}]"
+            )
         self.do(f"br i1 {self.less(following, stop)}, label %{name}, label %{name}.end")
         self._begin(f"{name}.end")
 

@@ -12,13 +12,12 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from graphnn.runtime.native.assembler import Assembler, Slot
+from graphnn.runtime.native.places import VECTORS_PER_RUN
 from graphnn.runtime.native.vectors import Vectors
 
 FINITE, NOT_FINITE = 0, 1
 """What a finished program returns. Any other status is the address of a record that needs Python."""
 
-_RUN = 64
-"""Running totals are emptied after so many vectors of rows, since a longer run of additions loses accuracy."""
 
 _SPINS = 400_000
 """About a tenth of a millisecond."""
@@ -123,7 +122,7 @@ def next_block(code: Assembler, width: int) -> None:
     done = code.read("%frame", Slot.COUNT)
     first = code.plus(code.read("%frame", Slot.FIRST), done)
     left = code.minus(code.read("%frame", Slot.STOP), first)
-    is_round = code.less(code.let(f"and i64 {first}, {_RUN * width - 1}"), 1)
+    is_round = code.less(code.let(f"and i64 {first}, {VECTORS_PER_RUN * width - 1}"), 1)
     is_due = code.let(f"or i1 {is_round}, {code.less(left, 1)}")
     with code.when(code.let(f"and i1 {is_due}, {code.less(0, done)}")):
         totals, vectors = code.read("%frame", Slot.TOTALS, "ptr"), Vectors(code, width)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from graphnn.runtime.native import control, jit, loops, moves, products, transfers
+from graphnn.runtime.native import control, jit, loops, moves, products, tiles, transfers
 from graphnn.runtime.native.assembler import Assembler
 from graphnn.runtime.native.control import Control
 from graphnn.runtime.native.fusion import Kernel
 from graphnn.runtime.native.geometry import Geometry
-from graphnn.runtime.native.places import Apply, InPython, Move, Product, Section, Transfer
+from graphnn.runtime.native.places import Apply, InPython, Move, Product, Section, Tiled, Transfer
 
 _KERNELS_PER_MODULE = 64
 
@@ -98,6 +98,9 @@ class Encoding:
                 self._record(*moves.describe(step, geometry, sweeps))
             elif isinstance(step, Product):
                 self._record(*products.describe(step, geometry))
+            elif isinstance(step, Tiled):
+                for record in tiles.describe(step, geometry):
+                    self._record(*record)
             else:
                 self._for_python[self._control(control.to_python)] = step
 
@@ -108,7 +111,7 @@ class Encoding:
             return
         # A jump counts words from its own record. Those that go forward are filled in afterwards.
         words, geometry = self._words, self.geometry._replace(height=section.height or self.geometry.height)
-        chunk = section.chunk_rows(geometry.height)
+        chunk = section.chunk_rows(geometry.height, geometry.width)
         if section.group is None:
             begin = self._control(control.to_python, 0)
         else:

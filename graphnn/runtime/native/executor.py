@@ -65,13 +65,16 @@ class _Machine:
 
     @engine_pass
     def __init__(self, program: Program, fuse: bool, threads: int, few_rows: bool) -> None:
-        steps, processor = Steps(program), jit.host()
+        processor = jit.host()
+        steps = Steps(program, processor.width)
         kernels = [(fused if fuse else paired)(section.steps) for section in steps.sections]
         shared_floats, block_elements = allocate(list(chain(*kernels)), steps.reserved)
-        splitter = Splitter(shared_floats)
+        splitter = Splitter(shared_floats, processor.width)
         sections = list(chain(*map(splitter.parts, steps.sections, kernels)))
 
-        height = SHORTEST_BLOCK if few_rows else best_height(steps.sections, block_elements, fuse)
+        height = (
+            SHORTEST_BLOCK if few_rows else best_height(steps.sections, block_elements, fuse, processor.width)
+        )
         running_totals = processor.width * max(section.lanes for section, _ in sections)
         geometry = Geometry(height, processor.width, running_totals + -running_totals % ALIGNMENT)
         self._results_slot = Slot.ARRAYS + len(program.many)

@@ -12,6 +12,7 @@ from graphnn.runtime.native.places import (
     LANES,
     SHARED,
     TOTALS,
+    VECTORS_PER_RUN,
     InPython,
     Place,
     Product,
@@ -58,7 +59,7 @@ class Geometry(NamedTuple):
 _SLOTS = {SHARED: Slot.SHARED, BLOCK: Slot.BLOCK, TOTALS: Slot.TOTALS}
 
 
-def best_height(sections: Sequence[Section], block_elements: int, fused: bool) -> int:
+def best_height(sections: Sequence[Section], block_elements: int, fused: bool, width: int) -> int:
     """Tall blocks spread each instruction's overhead, and short ones stay in the cache."""
     steps = [step for section in sections if section.group is not None for step in section.steps]
     products = [step for step in steps if isinstance(step, Product)]
@@ -68,7 +69,7 @@ def best_height(sections: Sequence[Section], block_elements: int, fused: bool) -
     elif matrix:
         height, room = (256, 1 << 20) if matrix > 1 << 15 else (64, 1 << 17)
     elif block_elements <= 32:
-        height, room = 64 if fused else 256, 1 << 12
+        height, room = 64 if fused else VECTORS_PER_RUN * min(width, 4), 1 << 12
     else:
         height, room = 128, 1 << 17
     while height > SHORTEST_BLOCK and height * block_elements > room:

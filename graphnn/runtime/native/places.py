@@ -176,6 +176,13 @@ class Product(NamedTuple):
     operands: Sequence[Place]
 
 
+class Tiled(NamedTuple):
+    """A contraction in a sweep that graphnn's own kernels compute. The places are as for a `Product`."""
+
+    target: Place
+    operands: Sequence[Place]
+
+
 class InPython(NamedTuple):
     """A node with no machine code, which NumPy computes for each block."""
 
@@ -184,12 +191,12 @@ class InPython(NamedTuple):
     node: Node
 
 
-Step: TypeAlias = Apply | Transfer | Move | Product | InPython
+Step: TypeAlias = Apply | Transfer | Move | Product | Tiled | InPython
 
 _CHUNK_WORK, _CHUNK_WORK_PER_TOTAL = 10_000, 8
 """In counted nanoseconds."""
-_ACCURATE_ROWS = 4096
-"""Within a chunk, totals are added in sequence, so longer chunks would lose accuracy."""
+VECTORS_PER_RUN, _RUNS_PER_CHUNK = 64, 8
+"""Running totals are emptied into the chunk's after each run of rows. Any more in sequence would lose accuracy."""
 
 
 class Section(NamedTuple):
@@ -208,7 +215,8 @@ class Section(NamedTuple):
     def rows(self, fed: Rows) -> int:
         return self.length if self.group is None else fed.counts[self.group]
 
-    def chunk_rows(self, height: int) -> int:
+    def chunk_rows(self, height: int, width: int) -> int:
         """Enough rows to pay for a chunk's own totals, in whole blocks."""
         rows = (_CHUNK_WORK + _CHUNK_WORK_PER_TOTAL * self.totals) / max(self.work, 0.1)
-        return height * math.ceil(min(rows, max(_ACCURATE_ROWS, self.totals / 8)) / height)
+        accurate = _RUNS_PER_CHUNK * VECTORS_PER_RUN * width
+        return height * math.ceil(min(rows, max(accurate, self.totals / 8)) / height)

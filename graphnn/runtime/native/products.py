@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from graphnn.runtime.native import blas
 from graphnn.runtime.native.assembler import Assembler, Operand, Slot
@@ -16,10 +16,15 @@ from graphnn.runtime.native.places import TOTALS, Axis, Place, Product, axes_of,
 _FEWEST_TERMS = {True: 48, False: 2048}
 """Smaller products, for each row of a sweep or in a shared stage, are quicker as plain loops."""
 
-_ROWS = -1
+ROWS = -1
 """In a record, the length of the axis of rows, which is known only when the block runs."""
 
-_NO_AXIS: Axis = (1, (0, 0, 0))
+NO_AXIS: Axis = (1, (0, 0, 0))
+
+Role: TypeAlias = tuple[bool, ...]
+"""Which of the result and its two factors have an axis."""
+
+DOWN, ACROSS, SUMMED = (True, True, False), (True, False, True), (False, True, True)
 
 
 class _Call(NamedTuple):
@@ -41,9 +46,10 @@ def suits_blas(places: Sequence[Place], height: int = 64) -> bool:
     return call is not None and abs(math.prod(call.sizes)) >= _FEWEST_TERMS[sweeps] // 4
 
 
-def _as_call(places: Sequence[Place], geometry: Geometry) -> _Call | None:
+def axes_by_role(places: Sequence[Place], geometry: Geometry) -> dict[Role, list[Axis]]:
+    """A contraction's loops, with strides in floats. The rows, or else the longest, come last in each role."""
     scales = [geometry.scale(place) for place in places]
-    by_role: dict[tuple[bool, ...], list[Axis]] = {}
+    by_role: dict[Role, list[Axis]] = {}
     for size, strides in axes_of(places):
         floats = tuple(stride * scale for stride, scale in zip(strides, scales, strict=True))
         by_role.setdefault(tuple(map(bool, floats)), []).append((size, floats))
@@ -51,15 +57,17 @@ def _as_call(places: Sequence[Place], geometry: Geometry) -> _Call | None:
         role: sorted(coalesced(sorted(axes, key=lambda a: -max(a[1])))) for role, axes in by_role.items()
     }
     if any(rows := tuple(place.buffer.row_stride for place in places)):
-        loops.setdefault(tuple(map(bool, rows)), []).append((_ROWS, rows))
+        loops.setdefault(tuple(map(bool, rows)), []).append((ROWS, rows))
+    return loops
 
-    # An axis is in two of the three matrices. The rows, or else the longest axis, takes each role.
-    roles = ((True, True, False), (True, False, True), (False, True, True))
-    m, n, k = (loops[role].pop() if loops.get(role) else _NO_AXIS for role in roles)
-    left_over = [axis for axes in loops.values() for axis in axes] or [_NO_AXIS]
+
+def _as_call(places: Sequence[Place], geometry: Geometry) -> _Call | None:
+    loops = axes_by_role(places, geometry)
+    m, n, k = (loops[role].pop() if loops.get(role) else NO_AXIS for role in (DOWN, ACROSS, SUMMED))
+    left_over = [axis for axes in loops.values() for axis in axes] or [NO_AXIS]
     repeat = left_over[0]
     adds_up = places[0].buffer.region is TOTALS
-    if len(left_over) > 1 or repeat[0] == _ROWS or (repeat[0] > 1 and not repeat[1][0] and not adds_up):
+    if len(left_over) > 1 or repeat[0] == ROWS or (repeat[0] > 1 and not repeat[1][0] and not adds_up):
         return None
     for a, b, down, across in ((1, 2, m, n), (2, 1, n, m)):
         c_form = _matrix(down, across, 0, geometry.height)
@@ -79,7 +87,7 @@ def _as_call(places: Sequence[Place], geometry: Geometry) -> _Call | None:
 def _matrix(down: Axis, across: Axis, place: int, height: int) -> tuple[bool, int] | None:
     """Whether BLAS must read the place transposed, and its leading dimension; None if it cannot read it."""
     for transposed, ((size, inner), (count, outer)) in enumerate(((down, across), (across, down))):
-        size = height if size == _ROWS else size
+        size = height if size == ROWS else size
         leading = outer[place] if count != 1 else size
         if (size == 1 or inner[place] == 1) and leading >= size:
             return bool(transposed), leading
@@ -125,7 +133,7 @@ def describe(product: Product, geometry: Geometry) -> tuple[Products, list[int]]
     call = _as_call(places, geometry)
     assert call is not None
     (turn_a, turn_b), (lda, ldb, ldc) = call.transposed, call.leading
-    sizes = tuple(geometry.height if size == _ROWS else size for size in call.sizes)
+    sizes = tuple(geometry.height if size == ROWS else size for size in call.sizes)
     tile = blas.tile(sizes, call.transposed, (lda, ldb))
     words = [
         *(ord("NT"[flag]) for flag in call.transposed),

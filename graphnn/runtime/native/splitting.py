@@ -13,6 +13,7 @@ from graphnn.runtime.native.places import (
     LANES,
     SHARED,
     STORE,
+    VECTORS_PER_RUN,
     Apply,
     Buffer,
     Place,
@@ -27,15 +28,14 @@ from graphnn.runtime.native.vectors import code_length
 
 _WORTH_SPLITTING = 100_000
 """In counted nanoseconds."""
-_ELEMENTS_PER_BLOCK = 512
 _COLUMNS_PER_PANEL = 128
 
 
 class Splitter:
     """The totals of split kernels take shared memory from `end` on."""
 
-    def __init__(self, end: int) -> None:
-        self.end = end
+    def __init__(self, end: int, width: int) -> None:
+        self.end, self._width = end, width
 
     def parts(self, section: Section, kernels: Sequence[Kernel]) -> Iterator[tuple[Section, list[Kernel]]]:
         """The section, cut around each kernel that is worth a sweep of its own."""
@@ -91,7 +91,7 @@ class Splitter:
                 afterwards.append([Apply(target, [total], positive, ADD)])
                 target = running
             split.append(step._replace(target=target, operands=[by_row[place] for place in step.operands]))
-        return self._sweep(split, work, length, _ELEMENTS_PER_BLOCK, len(afterwards))
+        return self._sweep(split, work, length, VECTORS_PER_RUN * self._width, len(afterwards))
 
 
 def _work(kernel: Kernel) -> float:

@@ -36,10 +36,12 @@ from graphnn.runtime.native.places import (
     Region,
     Section,
     Step,
+    Tiled,
     Transfer,
     whole,
 )
 from graphnn.runtime.native.products import suits_blas
+from graphnn.runtime.native.tiles import beats_blas, suits_tiles
 from graphnn.runtime.native.vectors import code_length
 from graphnn.runtime.program import Program, Stage, work_of
 
@@ -52,8 +54,8 @@ _WORTH_MARGINS = 256
 class Steps:
     """Shared memory starts with what Python writes and reads: packs, row counts, constants and results."""
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, program: Program, width: int) -> None:
+        self._program, self._width = program, width
         self.reserved = 0
         self._places: dict[Node, Place] = {}
         self._steps: list[Step] = []
@@ -215,7 +217,7 @@ class Steps:
             kept = whole(target.buffer, tuple(1 if axis in node.settings["axes"] else n for axis, n in sizes))
             self._apply(kept.stretched(operands[0].shape), positive, operands, ADD if op is summed else MAX)
         elif op is contract:
-            if (result := self._by_blas(node, target, operands)) is not None:
+            if (result := self._as_product(node, target, operands)) is not None:
                 return result
             places = _in_one_loop(node, target, operands)
             self._apply(target, positive, [self._zero])
@@ -241,11 +243,23 @@ class Steps:
         if node.op is total_of_scatters:
             self._indexed("scatter", target, *operands)
             return target
-        if node.op is total_of_products and (result := self._by_blas(node, target, operands)) is not None:
+        if node.op is total_of_products and (result := self._as_product(node, target, operands)) is not None:
             return result
         target = whole(Buffer(LANES, node.size), node.shape)
         places = _in_one_loop(node, target, operands) if node.op is total_of_products else [target, *operands]
         self._apply(places[0], positive if node.op is total_of_rows else multiply, places[1:], ADD)
+        return target
+
+    def _as_product(self, node: Node, target: Place, operands: Sequence[Place]) -> Place | None:
+        """Where a contraction's result lies, unless it is best left to plain loops."""
+        places = _in_one_loop(node, target, operands)
+        can_tile = self._sweeping and suits_tiles(places)
+        if not (can_tile and beats_blas(places, self._width)):
+            result = self._by_blas(node, target, operands)
+            if result is not None or not can_tile:
+                return result
+        product, *factors = _in_one_loop(node, target, list(map(self._in_block, operands)))
+        self._steps.append(Tiled(product, factors))
         return target
 
     def _by_blas(self, node: Node, target: Place, operands: Sequence[Place]) -> Place | None:
