@@ -8,7 +8,7 @@ import numpy as np
 
 from graphnn.graph import Array, Node
 from graphnn.ops.arithmetic import multiply
-from graphnn.ops.exponential import decay, log1p
+from graphnn.ops.exponential import decay, log1p_of_fraction
 from graphnn.ops.kinds import Elementwise
 from graphnn.ops.logic import where
 
@@ -60,6 +60,6 @@ softplus = Elementwise(
     "softplus",
     lambda x: np.maximum(x, 0.0) + np.log1p(np.exp(-abs(x))),
     lambda x, result: (logistic(x),),
-    lowered=lambda x: relu(x) + log1p(decay(x)),
+    lowered=lambda x: relu(x) + log1p_of_fraction(decay(x)),
     span=(0, np.inf),
 ).described("softplus(x): ln(1 + eˣ).")

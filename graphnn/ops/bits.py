@@ -77,3 +77,11 @@ times_power_of_two = Elementwise(
     lowered=_times_power_of_two,
 )
 """For a whole k below 2,000 in size. AVX-512 has it as one instruction."""
+
+small_power_of_two = Elementwise(
+    "small_power_of_two",
+    np.exp2,
+    partials=None,
+    lowered=lambda k: shift_left(k + (ROUNDER + BIAS + 64), FRACTION_BITS) * 2.0**-64,
+)
+"""For a whole k from −1,080 to 0. The last factor takes it into the subnormals."""

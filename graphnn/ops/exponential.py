@@ -22,6 +22,7 @@ from graphnn.ops.bits import (
     polynomial,
     rarely,
     shift_right,
+    small_power_of_two,
     times_power_of_two,
 )
 from graphnn.ops.kinds import Elementwise
@@ -53,6 +54,19 @@ _LOG_TAIL = (
     0.15331487235865734,
     0.14619343453512615,
 )
+_WIDE_LOG_TAIL = (
+    0.6666666666666666,
+    0.40000000000014585,
+    0.2857142856710876,
+    0.22222222717427864,
+    0.18181789436132859,
+    0.15385570064958623,
+    0.13314144209654935,
+    0.12001072809590713,
+    0.08800738486144674,
+    0.1616404561194353,
+)
+"""The same in s² ≤ 1/9."""
 
 
 def _reduced(x: Node) -> tuple[Node, Node]:
@@ -89,22 +103,23 @@ def _exp2(x: Node) -> Node:
     return _scaled_exp(k, (x - k) * math.log(2))
 
 
-def _below_zero(x: Node) -> Node:
+def below_zero(x: Node) -> Node:
     """−|x|, but no lower than where its exponential is 0."""
     below = -abs(x)
     return where(below < -746, -746, below)
 
 
-def decay(x: Node) -> Node:
-    """exp(−|x|), for lowered forms."""
-    return exp_in_range(_below_zero(x))
-
-
 def _decay_and_loss(x: Node) -> tuple[Node, Node]:
     """exp(−|x|) and 1 − exp(−|x|), from one polynomial."""
-    k, r = _reduced(_below_zero(x))
-    power = times_power_of_two(1, k)
-    return _scaled_exp(k, r), multiply_add(_growth(r), -power, 1 - power)
+    k, r = _reduced(below_zero(x))
+    power, growth = small_power_of_two(k), _growth(r)
+    return multiply_add(growth, power, power), multiply_add(growth, -power, 1 - power)
+
+
+decay = Elementwise(
+    "decay", lambda x: np.exp(-abs(x)), partials=None, lowered=lambda x: _decay_and_loss(x)[0]
+)
+"""exp(−|x|), for lowered forms."""
 
 
 def _expm1(x: Node) -> Node:
@@ -131,6 +146,13 @@ def _log_near_one(f: Node, correction: Node | float = 0) -> Node:
     """ln(1 + f) + correction, from ln(1 + f) = 2 atanh(f/(2 + f))."""
     s = f / (2 + f)
     return multiply_add(s, s * s * polynomial(s * s, _LOG_TAIL) - f, correction) + f
+
+
+def log1p_of_fraction(f: Node) -> Node:
+    """ln(1 + f) for f from 0 to 1, in a lowered form. Taking f²/2 out leaves less to the rounded quotient."""
+    s, half_square = f / (2 + f), 0.5 * f * f
+    rest = multiply_add(s * s, polynomial(s * s, _WIDE_LOG_TAIL), half_square)
+    return multiply_add(s, rest, f - half_square)
 
 
 def _at_the_edges(x: Node, logarithm: Node) -> Node:

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphnn.graph import Node, scalar_of
 from graphnn.ops.activations import logistic
-from graphnn.ops.exponential import decay, exp2, log1p
+from graphnn.ops.exponential import decay, exp2, log1p_of_fraction
 from graphnn.ops.kinds import Elementwise
 from graphnn.ops.logic import isinf, maximum, where
 
@@ -30,11 +30,11 @@ logaddexp = Elementwise(
     "logaddexp",
     np.logaddexp,
     lambda x, y, result: _shares(_gap(x, y)),
-    lowered=lambda x, y: maximum(x, y) + log1p(decay(_gap(x, y))),
+    lowered=lambda x, y: maximum(x, y) + log1p_of_fraction(decay(_gap(x, y))),
 )
 logaddexp2 = Elementwise(
     "logaddexp2",
     np.logaddexp2,
     lambda x, y, result: _shares(_gap(x, y) * _LN2),
-    lowered=lambda x, y: maximum(x, y) + log1p(exp2(-abs(_gap(x, y)))) / _LN2,
+    lowered=lambda x, y: maximum(x, y) + log1p_of_fraction(exp2(-abs(_gap(x, y)))) / _LN2,
 )

@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose
 
 import graphnn as gn
 from graphnn.ops import OPERATIONS, bits
-from graphnn.ops.exponential import exp_in_range
+from graphnn.ops.exponential import decay, exp_in_range
 from tests.ops.exact import DIGITS, logistic, slope_and_bend
 
-MACHINE_STEPS = {op for op in vars(bits).values() if isinstance(op, gn.Elementwise)} | {exp_in_range}
+MACHINE_STEPS = {op for op in vars(bits).values() if isinstance(op, gn.Elementwise)} | {decay, exp_in_range}
 """These act on bit patterns, or on a reduced range. The lowered forms that are made of them are tested instead."""
 
 TABLE = [op for op in OPERATIONS.values() if isinstance(op, gn.Elementwise) and op not in MACHINE_STEPS]

@@ -223,10 +223,18 @@ def test_each_width_of_vector(processor, products, backend):
         np.testing.assert_array_max_ulp(found, function(data), 4)
 
 
-def test_code_generation_for_aarch64(monkeypatch):
+@pytest.mark.parametrize(
+    ("other", "instruction"),
+    [
+        (jit.Processor("aarch64-unknown-linux-gnu", "generic", "+neon"), "fmla"),
+        (jit.Processor("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx,+avx512f"), "vscalefpd"),
+    ],
+    ids=["AArch64", "AVX-512"],
+)
+def test_code_generation_for_other_processors(monkeypatch, other, instruction, products):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    arm, assembly = jit.Processor("aarch64-unknown-linux-gnu", "generic", "+neon"), []
+    assembly = []
 
     class CrossCompiled:
         def __init__(self, definitions, processor):
@@ -238,12 +246,12 @@ def test_code_generation_for_aarch64(monkeypatch):
         def address(self, name):
             return 0
 
-    monkeypatch.setattr(jit, "host", lambda: arm)
+    monkeypatch.setattr(jit, "host", lambda: other)
     monkeypatch.setattr(jit, "Module", CrossCompiled)
     outputs, feed, _ = layers((17, 9, 3), 77)
     with pytest.raises(InterruptedError):
         gn.compile(outputs, "compiled")(feed)
-    assert "fmla" in assembly[1]
+    assert instruction in assembly[1]
 
 
 @pytest.mark.parametrize("backend", MACHINE_CODE)

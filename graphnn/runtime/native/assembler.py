@@ -6,7 +6,7 @@ jumping to the kernel of the next record, whose first word is that kernel's addr
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import TypeAlias
@@ -15,6 +15,7 @@ Operand: TypeAlias = str | int
 """The name of an SSA value, or an integer literal."""
 
 _PARAMETERS = "ptr noalias %record, ptr %frame, ptr noalias %shared, ptr noalias %block"
+_SELDOM = ', !prof !{!"branch_weights", i32 1, i32 2000}'
 
 
 class Slot(IntEnum):
@@ -144,15 +145,22 @@ class Assembler:
         self._begin(f"{name}.end")
 
     @contextmanager
-    def when(self, condition: str) -> Iterator[None]:
+    def when(self, condition: str, is_rare: bool = False) -> Iterator[None]:
         name, known = f"when{len(self._lines)}", self._known.copy()
-        self.do(f"br i1 {condition}, label %{name}, label %{name}.end")
+        self.do(f"br i1 {condition}, label %{name}, label %{name}.end{_SELDOM * is_rare}")
         self._begin(name)
         yield
         if not self._lines[-1].startswith("ret"):
             self.do(f"br label %{name}.end")
         self._begin(f"{name}.end")
         self._known = known
+
+    def unless(self, rare: str, kind: str, usual: str, otherwise: Callable[[], str]) -> str:
+        """The usual value; or, where the rare condition holds, one whose code runs only then."""
+        before = self._label
+        with self.when(rare, is_rare=True):
+            other, after = otherwise(), self._label
+        return self.let(f"phi {kind} [{usual}, %{before}], [{other}, %{after}]")
 
     def jump(self, words: Operand | None = None, record: str = "%record") -> None:
         """Go on with the record that many words on; by default the next."""

@@ -6,8 +6,15 @@ import math
 from collections.abc import Callable
 
 from graphnn.graph import Node, Op
-from graphnn.ops.bits import ROUNDER, bits_of, multiply_add, polynomial, times_power_of_two
-from graphnn.ops.exponential import LN2_HIGH, LN2_LOW, exp_in_range
+from graphnn.ops.bits import (
+    ROUNDER,
+    bits_of,
+    multiply_add,
+    polynomial,
+    small_power_of_two,
+    times_power_of_two,
+)
+from graphnn.ops.exponential import LN2_HIGH, LN2_LOW, below_zero, decay, exp_in_range
 from graphnn.ops.kinds import Elementwise
 from graphnn.runtime.native.assembler import Assembler
 
@@ -47,6 +54,10 @@ def _look_up(code: Assembler, x: str) -> str:
     return code.pure(code.intrinsic(_FLOATS, "x86.avx512.vpermi2var.pd.512", *arguments))
 
 
-LOWERED: dict[Op, Callable[..., Node]] = {exp_in_range: _exp}
+LOWERED: dict[Op, Callable[..., Node]] = {
+    exp_in_range: _exp,
+    decay: lambda x: _exp(below_zero(x)),
+    small_power_of_two: lambda k: times_power_of_two(1, k),
+}
 INSTRUCTIONS: dict[Op, Callable[..., str]] = {times_power_of_two: _scale, _power_of_sixteenths: _look_up}
 """Each writes an operation on eight lanes."""

@@ -69,7 +69,7 @@ def best_height(sections: Sequence[Section], block_elements: int, fused: bool, w
     elif matrix:
         height, room = (256, 1 << 20) if matrix > 1 << 15 else (64, 1 << 17)
     elif block_elements <= 32:
-        height, room = 64 if fused else VECTORS_PER_RUN * min(width, 4), 1 << 12
+        height, room = min(128 if fused else 256, VECTORS_PER_RUN * width), 1 << 12
     else:
         height, room = 128, 1 << 17
     while height > SHORTEST_BLOCK and height * block_elements > room:

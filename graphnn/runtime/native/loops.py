@@ -178,7 +178,15 @@ class _Writer:
         return self._vectors.first_lanes(self._code.minus(self._length, self._lane))
 
     def _in_use(self, value: str, otherwise: str) -> str:
-        return self._vectors.select(self._lanes_in_use(), value, otherwise)
+        code, vectors = self._code, self._vectors
+
+        def masked() -> str:
+            return vectors.select(self._lanes_in_use(), value, otherwise)
+
+        if self._loops.width == 8:  # where a mask costs nothing
+            return masked()
+        is_last = code.less(code.minus(self._length, self._lane), vectors.lanes)
+        return code.unless(is_last, vectors.floats, value, masked)
 
     def _store(self, target: int, mode: Mode, value: str) -> None:
         code, vectors, address = self._code, self._vectors, self._address(target)

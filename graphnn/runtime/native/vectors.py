@@ -243,13 +243,12 @@ class Vectors:
     def _rarely(self, node: Node, values: dict[Node, Value]) -> Value:
         code, (test, slow, fast) = self.code, node.predecessors
         condition, usual = self.condition(values[test]), self.number(values[fast])
-        result = code.stack_slot(self.floats)
-        code.write(result, 0, usual, self.floats)
+
+        def mended() -> str:
+            return self.select(condition, self.number(self._expand(slow, values.copy())), usual)
+
         mask = code.let(f"bitcast {self._bits} {condition} to i{self.lanes}")
-        with code.when(code.let(f"icmp ne i{self.lanes} {mask}, 0")):
-            exact = self.number(self._expand(slow, values.copy()))
-            code.write(result, 0, self.select(condition, exact, usual), self.floats)
-        return Value(code.read(result, 0, self.floats))
+        return Value(code.unless(code.let(f"icmp ne i{self.lanes} {mask}, 0"), self.floats, usual, mended))
 
     def _call_per_lane(self, name: str, numbers: Sequence[str]) -> str:
         code = self.code

@@ -118,6 +118,7 @@ def functions() -> dict[str, Callable[..., Any]]:
         "direction_cosine": lambda x, y: x / sp.sqrt(x**2 + y**2),
         "far_power": sp.Pow,
         "exp_in_range": sp.exp,
+        "decay": lambda x: sp.exp(-abs(x)),
         "far_arctan2": sp.atan2,
         "far_hypot": lambda x, y: sp.sqrt(x**2 + y**2),
         "far_sin": sp.sin,
