@@ -17,6 +17,7 @@ from graphnn.runtime.native.places import (
     Place,
     Product,
     Section,
+    Tiled,
 )
 
 SHORTEST_BLOCK = 8
@@ -68,6 +69,10 @@ def best_height(sections: Sequence[Section], block_elements: int, fused: bool, w
         height, room = 4096, 1 << 19
     elif matrix:
         height, room = (256, 1 << 20) if matrix > 1 << 15 else (64, 1 << 17)
+    elif any(
+        isinstance(s, Tiled) and all(p.buffer.row_stride for p in (s.target, *s.operands)) for s in steps
+    ):
+        height, room = 32, 1 << 17  # each row has matrices of its own, which crowd the cache
     elif block_elements <= 32:
         height, room = min(128 if fused else 256, VECTORS_PER_RUN * width), 1 << 12
     else:

@@ -85,8 +85,10 @@ class _Writer:
         # Along the longer side first, so that each of its factors needs a register only briefly.
         cells = sorted(product(*map(range, shape)), key=lambda cell: cell[shape[1] > shape[0]])
         with ExitStack() as nest:
-            outer = zip(self._lengths[:_K], steps[:_K], strict=True)
-            self._corner = [nest.enter_context(code.loop(*loop)) for loop in outer]
+            # Rows are the innermost loop around a tile, since they lie side by side.
+            self._corner = [0] * (len(steps) - 1)
+            for axis in sorted(range(-len(steps), _K), key=lambda axis: axis == self._tiles.rows_axis):
+                self._corner[axis - _K] = nest.enter_context(code.loop(self._lengths[axis], steps[axis]))
             if not self._has_rows[_C]:
                 self._clear_padding()
             sums = [vectors.literal(0)] * len(cells)
