@@ -130,6 +130,16 @@ def test_long_totals_are_as_accurate_as_numpys_and_take_no_memory(backend, proce
 
 
 @pytest.mark.parametrize("backend", MACHINE_CODE)
+def test_totals_stay_accurate_in_the_tall_blocks_that_return_to_python(backend, processor):
+    same = gn.Elementwise("same", np.copy, lambda x, result: (1,))
+    total, data = gn.compile(gn.total(same(gn.Input("x"))), backend), np.full(10**6, 0.1)
+    assert abs(total(data) - 1e5) <= 2 * np.spacing(1e5)
+    data[5] = np.inf
+    with pytest.warns(gn.NotFiniteWarning):
+        assert total(data) == np.inf
+
+
+@pytest.mark.parametrize("backend", MACHINE_CODE)
 def test_lanes_past_the_last_row_do_not_leak_into_a_total(backend):
     x = gn.Input("x")
     function = gn.compile(gn.total(np.log(x)), backend)

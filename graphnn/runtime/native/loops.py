@@ -20,6 +20,7 @@ from graphnn.runtime.native.places import (
     LANES,
     SHARED,
     STORE,
+    VECTORS_PER_RUN,
     Apply,
     Axis,
     Mode,
@@ -52,6 +53,8 @@ class Loops(NamedTuple):
     width: int
     extent: str
     """What the lanes run over: "rows", "one vector" of rows, "elements", or "nothing"."""
+    long_runs: bool = False
+    """Whether a block has more rows than a running total can take in and stay accurate."""
 
     def write(self, code: Assembler) -> None:
         _Writer(self, code).write()
@@ -99,7 +102,8 @@ def describe(
             ]
     else:
         words += map(geometry.start, places)
-    return Loops(statements, kinds, len(axes), lanes, geometry.width, extent), words
+    long_runs = sweeps and geometry.height > VECTORS_PER_RUN * geometry.width
+    return Loops(statements, kinds, len(axes), lanes, geometry.width, extent, long_runs), words
 
 
 def _vector_axis(axes: Sequence[Axis], statements: Sequence[Statement]) -> Axis | None:
@@ -130,13 +134,12 @@ class _Writer:
         code, loops = self._code, self._loops
         with ExitStack() as nest:
             self._indices = [nest.enter_context(code.loop(size)) for size in self._sizes]
-            self._lost = {
-                target: code.stack_slot("double")
-                for _, _, target, _ in loops.statements
-                if self._reduces_lanes(target)
-            }
-            for slot in self._lost.values():
-                code.write(slot, 0, "0.0", "double")
+            self._lost: dict[int, str] = {}
+            for _, _, target, _ in loops.statements:
+                if target is not None and (lanes := self._compensated_lanes(target)):
+                    floats = Vectors(code, lanes).floats
+                    self._lost[target] = code.stack_slot(floats)
+                    code.write(self._lost[target], 0, "zeroinitializer", floats)
             if loops.extent in ("rows", "elements"):
                 self._lane = nest.enter_context(code.loop(self._length, loops.lanes))
             values: dict[int | str, Value] = {}
@@ -149,8 +152,14 @@ class _Writer:
                     self._store(target, mode, self._vectors.number(values[~number]))
         code.jump()
 
-    def _reduces_lanes(self, target: int | None) -> bool:
-        return self._loops.extent == "elements" and target is not None and not self._loops.places[target][1]
+    def _reduces_lanes(self, target: int) -> bool:
+        return self._loops.extent == "elements" and not self._loops.places[target][1]
+
+    def _compensated_lanes(self, target: int) -> int:
+        """The lanes of a sum that is too long to be added plainly; otherwise 0."""
+        if self._loops.places[target][0] is LANES:
+            return self._loops.width * self._loops.long_runs
+        return int(self._reduces_lanes(target))
 
     def _address(self, place: int) -> str:
         code, (region, along), (start, strides) = self._code, self._loops.places[place], self._anchors[place]
@@ -190,14 +199,11 @@ class _Writer:
 
     def _store(self, target: int, mode: Mode, value: str) -> None:
         code, vectors, address = self._code, self._vectors, self._address(target)
-        if self._loops.places[target][0] is LANES:
-            kind = f"<{self._loops.width} x double>"
-            terms = vectors.folded(self._in_use(value, vectors.literal(0)), self._loops.width)
-            code.write(address, 0, code.let(f"fadd {kind} {code.read(address, 0, kind)}, {terms}"), kind)
-            return
-        if self._reduces_lanes(target) and mode is ADD:
-            term = vectors.folded(self._in_use(value, vectors.literal(0)), 1)
-            self._add_compensated(address, term, self._lost[target])
+        is_total = self._loops.places[target][0] is LANES
+        if is_total or (self._reduces_lanes(target) and mode is ADD):
+            sums = Vectors(code, self._loops.width if is_total else 1)
+            term = vectors.folded(self._in_use(value, vectors.literal(0)), sums.lanes)
+            _accumulate(sums, address, term, self._lost.get(target))
             return
         if self._reduces_lanes(target):
             value = vectors.folded(self._in_use(value, vectors.literal(-math.inf)), 1, maximum)
@@ -210,13 +216,19 @@ class _Writer:
         else:
             code.write(address, 0, value, vectors.floats)
 
-    def _add_compensated(self, address: str, term: str, lost: str) -> None:
-        """Kahan's summation, so that the sum of a long array is as accurate as NumPy's."""
-        code = self._code
-        old = code.read(address, 0, "double")
-        term = code.let(f"fsub double {term}, {code.read(lost, 0, 'double')}")
-        new = code.let(f"fadd double {old}, {term}")
-        error = code.let(f"fsub double {code.let(f'fsub double {new}, {old}')}, {term}")
-        is_finite = code.let(f"fcmp oeq double {code.let(f'fsub double {new}, {new}')}, 0.0")
-        code.write(lost, 0, code.let(f"select i1 {is_finite}, double {error}, double 0.0"), "double")
-        code.write(address, 0, new, "double")
+
+def _accumulate(sums: Vectors, address: str, term: str, lost: str | None) -> None:
+    """With a slot for what rounding has lost, by Kahan's summation, so that a long sum is as accurate as NumPy's."""
+    code, kind = sums.code, sums.floats
+
+    def minus(a: str, b: str) -> str:
+        return code.let(f"fsub {kind} {a}, {b}")
+
+    old = code.read(address, 0, kind)
+    if lost:
+        term = minus(term, code.read(lost, 0, kind))
+    new = code.let(f"fadd {kind} {old}, {term}")
+    if lost:
+        is_finite = code.let(f"fcmp oeq {kind} {minus(new, new)}, zeroinitializer")
+        code.write(lost, 0, sums.select(is_finite, minus(minus(new, old), term), "zeroinitializer"), kind)
+    code.write(address, 0, new, kind)
