@@ -27,15 +27,18 @@ class _Tier(NamedTuple):
     instruction: float
     slowness: float
     """Relative to machine code, element for element."""
+    gains_on_products: bool
+    """Whether the next backend multiplies matrices any faster. If not, that work does not count."""
     patience: float
-    patience_per_instruction: float
-    """The work after which the next backend is worth its preparation."""
+    patience_per_shared: float
+    patience_per_swept: float
+    """About what the next backend takes to prepare: in all, and for each instruction without and with rows."""
     successor: Backend
 
 
 _TIERS = {
-    "numpy": _Tier(5000, 1500, 8, 2e6, 1e4, "native"),
-    "native": _Tier(2000, 4, 1, 2e7, 1e5, "compiled"),
+    "numpy": _Tier(5000, 1500, 8, True, 2e6, 1e4, 1e4, "native"),
+    "native": _Tier(2000, 4, 1, False, 2e7, 1e5, 5e5, "compiled"),
 }
 
 _LONG_CALL = 2e8
@@ -91,9 +94,11 @@ class _Runner:
 
     def executor_for(self, rows: Rows) -> Executor:
         while not self.is_final:
-            tier, instructions = _TIERS[self.backend], self.program.instructions
-            work = tier.call + tier.instruction * instructions + tier.slowness * self.program.work(rows)
-            patience = tier.patience + tier.patience_per_instruction * instructions
+            tier, program = _TIERS[self.backend], self.program
+            work = tier.call + tier.instruction * program.instructions
+            work += tier.slowness * program.work(rows, tier.gains_on_products)
+            patience = tier.patience + tier.patience_per_swept * program.swept_instructions
+            patience += tier.patience_per_shared * (program.instructions - program.swept_instructions)
             if self._spent < patience and work < _LONG_CALL + patience:
                 self._spent += work
                 break

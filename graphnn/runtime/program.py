@@ -31,6 +31,7 @@ def no_shortcut(values: Any) -> None:
     return None
 
 
+_PRODUCTS = (contract, total_of_products)
 _tokens = count()
 
 
@@ -76,15 +77,21 @@ class Program:
         self.leaves = [node for node in lowered.nodes if not node.predecessors and node not in self.group]
         self.stages = self._stages(lowered.nodes)
         self.instructions = sum(len(stage.nodes) for stage in self.stages)
+        self.swept_instructions = sum(len(stage.nodes) for stage in self.stages if stage.group is not None)
 
     @cached_property
-    def _work_per_row(self) -> list[tuple[int | None, float]]:
-        return [(stage.group, work_of(stage.nodes)) for stage in self.stages]
+    def _work_per_row(self) -> list[tuple[int | None, float, float]]:
+        """For each stage: its group, all its work, and that of its matrix products."""
+        return [
+            (group, work_of(nodes), work_of(node for node in nodes if node.op in _PRODUCTS))
+            for group, nodes in self.stages
+        ]
 
-    def work(self, rows: Rows) -> float:
+    def work(self, rows: Rows, with_products: bool = True) -> float:
         """The counted nanoseconds of one call."""
         work = 0.0
-        for group, per_row in self._work_per_row:
+        for group, whole, products in self._work_per_row:
+            per_row = whole if with_products else whole - products
             work += per_row if group is None else per_row * rows.counts[group]
         return work
 
@@ -132,7 +139,7 @@ def work_of(nodes: Iterable[Node]) -> float:
     """Roughly the nanoseconds that machine code needs for these nodes, for one row. Counted, never timed."""
     work = 0.0
     for node in nodes:
-        if node.op is contract or node.op is total_of_products:
+        if node.op in _PRODUCTS:
             a, b, _ = node.settings["subscripts"]
             sizes = dict(zip(a + b, node.predecessors[0].shape + node.predecessors[1].shape, strict=True))
             work += 0.025 * math.prod(sizes.values())

@@ -231,7 +231,7 @@ def _choose(objective: Objective, method: str, options: Mapping[str, Any]) -> tu
     if objective.recipes.is_network:
         if method == "auto" and objective.size <= min(objective.data.rows, _MOST_FOR_DENSE):
             chosen = Opening(chosen)
-        chosen.expect_many_steps()
+        objective.expect_many_calls()
     return name, chosen
 
 

@@ -46,9 +46,6 @@ class Method:
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
 
-    def expect_many_steps(self) -> None:
-        self.objective.expect_many_calls(self.objective.recipes.value_and_grad)
-
     def at(self, x: Array) -> Point:
         return Point(x, *self.objective.value_and_grad(x, warn=False))
 

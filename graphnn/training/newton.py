@@ -164,9 +164,6 @@ class Levenberg(Method):
             )
         self._squares = objective.squares
 
-    def expect_many_steps(self) -> None:
-        self.objective.expect_many_calls(self._squares.residuals.linearised)
-
     def at(self, x: Array) -> Point:
         error, _, gradient, curvature = self._squares.linearised(x)
         return Point(x, error, gradient, curvature)

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphnn.calculus.derivatives import LARGEST_MATRIX
 from graphnn.graph import Array, Graph, HasError, Node, Nodes, as_numbers, error_node
-from graphnn.runtime import Backend, Bound, Recipe
+from graphnn.runtime import Backend, Bound
 from graphnn.runtime.feed import read_feed, require_inputs
 from graphnn.runtime.plan import require_backend
 from graphnn.runtime.program import Shortcut, no_shortcut
@@ -157,9 +157,9 @@ class Objective:
         """Give the parameters these values."""
         self.flat.write(self._checked(p, "p"))
 
-    def expect_many_calls(self, recipe: Recipe) -> None:
-        """Have "auto" run a recipe as machine code from its first call."""
-        self._bound[recipe].expect_many_calls()
+    def expect_many_calls(self) -> None:
+        """Have "auto" run each kind of call as machine code from the first."""
+        self._bound.expect_many_calls()
 
     @cached_property
     def squares(self) -> Squares | None:

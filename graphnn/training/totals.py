@@ -40,9 +40,18 @@ class BoundRecipes(dict[Recipe, Totals]):
 
     def __init__(self, data: Data) -> None:
         self._data = data
+        self._expects_many_calls = False
+
+    def expect_many_calls(self) -> None:
+        self._expects_many_calls = True
+        for totals in self.values():
+            totals.expect_many_calls()
 
     def __missing__(self, recipe: Recipe) -> Totals:
-        return self.setdefault(recipe, self._data.bind(recipe))
+        totals = self._data.bind(recipe)
+        if self._expects_many_calls:
+            totals.expect_many_calls()
+        return self.setdefault(recipe, totals)
 
 
 class LocalData:

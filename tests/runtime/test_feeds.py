@@ -95,6 +95,13 @@ def test_auto_moves_up_by_counted_work_and_prepares_each_backend_once(monkeypatc
     assert prepared == ["numpy", "native", "compiled"]
 
 
+def test_auto_does_not_compile_for_the_sake_of_matrix_products():
+    a, data = gn.Input("a", 1000), np.ones((100, 1000))
+    function = gn.compile(gn.total(np.sum(a @ gn.Parameter("W", np.ones((1000, 1000))))))
+    assert all(function(data) == 1e8 for _ in range(30))
+    assert function.backend == "native"
+
+
 class TestTrace:
     def test_contributions_add_up_to_the_gradient(self):
         u = (w * x).named("u")

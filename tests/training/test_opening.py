@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_diabetes
 
 import graphnn as gn
+from graphnn.runtime.numpy_executor import NumPyExecutor
 from graphnn.training.opening import _learn
 from tests.training import tasks
 
@@ -67,3 +68,9 @@ def test_a_curve_of_logistic_steps_is_no_network():
         for argument in ((t - middle) / width, t * width + middle)
     )
     assert not steps.recipes.is_network and neurons.recipes.is_network
+
+
+@pytest.mark.parametrize("method", ["auto", "newton", "trust", "newton-raw"])
+def test_a_network_takes_every_derivative_in_machine_code_from_its_first_step(monkeypatch, method):
+    monkeypatch.delattr(NumPyExecutor, "run")
+    assert gn.fit(IRIS.objective(), method=method, max_iterations=1).iterations == 1
