@@ -165,6 +165,7 @@ def drjit(workload):
 ENGINES = {
     "graphnn": graphnn,
     "graphnn native": lambda workload: graphnn(workload, "native"),
+    "graphnn auto": lambda workload: graphnn(workload, "auto"),
     "JAX": jax,
     "PyTorch": pytorch,
     "torch.compile": lambda workload: pytorch(workload, compiled=True),

@@ -56,11 +56,11 @@ def report():
 
     workloads, rows = with_targets(), []
     for number, peers in ((1, ["JAX"]), (2, ["JAX"]), (4, ["CasADi", "JAX"]), (7, ["JAX"])):
-        for name in ("graphnn native", "graphnn", *peers):
-            again = 5 * (name in ("graphnn native", "CasADi"))
+        for name in ("graphnn auto", "graphnn native", "graphnn", *peers):
+            again = 5 * (name in ("graphnn auto", "graphnn native", "CasADi"))
             cold, warm, memory = _in_new_process(_FIRST_CALL.format(number=number, name=name, again=again))
             engine = "graphnn compiled" if name == "graphnn" else name
-            label = workloads[number].name if name == "graphnn native" else ""
+            label = workloads[number].name if name == "graphnn auto" else ""
             rows.append(
                 [label, engine, duration(cold), duration(warm) if warm else "", f"{memory / 2**20:.0f} MiB"]
             )
