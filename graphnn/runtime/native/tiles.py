@@ -25,7 +25,6 @@ from graphnn.runtime.native.vectors import Value, Vectors
 _ACCUMULATORS = 12
 """With a tile's shorter side and one more factor, they fill sixteen registers."""
 
-
 _FEWEST_TERMS, _LARGEST_MATRIX = 8, 1 << 14
 
 _C, _A, _B = range(3)
