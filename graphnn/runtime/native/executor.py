@@ -67,7 +67,8 @@ class _Machine:
     def __init__(self, program: Program, fuse: bool, threads: int, few_rows: bool) -> None:
         processor = jit.host()
         steps = Steps(program, processor.width)
-        kernels = [(fused if fuse else paired)(section.steps) for section in steps.sections]
+        grouped = partial(fused, few_registers=processor.width < 8) if fuse else paired
+        kernels = [grouped(section.steps) for section in steps.sections]
         shared_floats, block_elements = allocate(list(chain(*kernels)), steps.reserved)
         splitter = Splitter(shared_floats, processor.width)
         sections = list(chain(*map(splitter.parts, steps.sections, kernels)))

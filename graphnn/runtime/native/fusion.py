@@ -20,11 +20,17 @@ _LONGEST_KERNEL = 160
 """In instructions. LLVM's time for a function grows faster than its length, so programs are cut into these.
 Kernels over large arrays may be longer, since each cut sends their values through memory."""
 
+_LONG_OPERATION = 20
+"""In instructions, as for exp."""
+
 _SUMS = (add, subtract, positive)
 
 
-def fused(steps: Sequence[Step]) -> list[Kernel]:
-    """Group the steps into as few kernels as their order allows, for a graph that gets code of its own."""
+def fused(steps: Sequence[Step], few_registers: bool) -> list[Kernel]:
+    """Group the steps into as few kernels as their order allows, for a graph that gets code of its own.
+
+    With `few_registers`, long operations are kept apart, since together they would spill.
+    """
     kernels: list[Kernel] = []
     lengths: list[int] = []
     before: dict[int, list[Kernel]] = defaultdict(list)
@@ -45,7 +51,7 @@ def fused(steps: Sequence[Step]) -> list[Kernel]:
             candidate, length = latest.get(step.target.shape), code_length(step.op) or 1
             room = _LONGEST_KERNEL * (3 if math.prod(step.target.shape) > 4096 else 1) - length
             if candidate is not None and lengths[candidate] <= room and may_join(step, candidate):
-                number = candidate
+                number = number if few_registers and _crowds(step, kernels[candidate]) else candidate
             latest[step.target.shape] = number
         if number == len(kernels):
             kernels.append([])
@@ -55,6 +61,17 @@ def fused(steps: Sequence[Step]) -> list[Kernel]:
         before[number] += fills
         written[step.target.buffer] = (number, step)
     return [kernel for number, own in enumerate(kernels) for kernel in (*before.get(number, ()), own)]
+
+
+def _crowds(step: Apply, kernel: Kernel) -> bool:
+    """Whether a sweep's kernel would get a second long operation that shares no work with the first."""
+
+    def is_long(other: Step) -> bool:
+        return isinstance(other, Apply) and (code_length(other.op) or 0) >= _LONG_OPERATION
+
+    if step.target.buffer.region is not BLOCK or not is_long(step):
+        return False
+    return any(is_long(other) and other.operands != step.operands for other in kernel)
 
 
 def _with_fills(steps: Sequence[Step]) -> Iterator[tuple[Step, list[Kernel]]]:
