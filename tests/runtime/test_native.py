@@ -107,8 +107,9 @@ def test_what_lies_past_the_last_row_is_in_no_product(processor, products):
 
 
 @pytest.mark.parametrize("backend", MACHINE_CODE)
-def test_results_do_not_depend_on_the_number_of_threads(backend):
-    outputs, feed, expected = layers((70, 90, 8), 20_011)
+@pytest.mark.parametrize("rows", [700, 1301, 20_011])
+def test_results_do_not_depend_on_the_number_of_threads(backend, rows):
+    outputs, feed, expected = layers((70, 90, 8), rows)
     one, *others = (gn.compile(outputs, backend, threads)(feed) for threads in (1, 2, 5))
     assert_all_close(one, expected)
     for results in others:

@@ -122,7 +122,7 @@ def next_block(code: Assembler, width: int) -> None:
     done = code.read("%frame", Slot.COUNT)
     first = code.plus(code.read("%frame", Slot.FIRST), done)
     left = code.minus(code.read("%frame", Slot.STOP), first)
-    is_round = code.less(code.let(f"and i64 {first}, {VECTORS_PER_RUN * width - 1}"), 1)
+    is_round = code.less(code.let(f"and i64 {first}, {VECTORS_PER_RUN * width - 1}"), height)
     is_due = code.let(f"or i1 {is_round}, {code.less(left, 1)}")
     with code.when(code.let(f"and i1 {is_due}, {code.less(0, done)}")):
         totals, vectors = code.read("%frame", Slot.TOTALS, "ptr"), Vectors(code, width)

@@ -30,6 +30,8 @@ _JOB_WORK = 50_000_000
 _JOB_FLOATS, _MOST_JOB_FLOATS, _MOST_THREADS = 1 << 18, 1 << 22, 64
 """A job's totals stay in the cache, unless there would then be too few chunks for the threads of a large machine."""
 _CANCELLED = 1 << 40
+_WIDEST_STEP = 32
+"""The most rows that a kernel takes at a time."""
 
 
 def cores() -> int:
@@ -95,7 +97,7 @@ class Sweeper:
 
     def sweep(self, long: LongSweep, claim: int, rows: int, workspace: Workspace, arrays: object) -> None:
         """Leave the section's totals in shared memory. `arrays` is whatever the threads must keep alive."""
-        section, length = long.section, long.chunk_rows
+        section, length = long.section, _evened(long.chunk_rows, rows)
         stride = section.totals + -section.totals % ALIGNMENT
         timely = int(_JOB_WORK / (length * max(section.work, 0.1)))
         chunks = max(
@@ -147,6 +149,15 @@ class Sweeper:
             time.sleep(1e-5)
         if failures:
             raise failures[0]
+
+
+def _evened(length: int, rows: int) -> int:
+    """The rows in a chunk. Where chunks are few, their number is made one that two or four threads share evenly."""
+    count = -(-rows // length)
+    if not 2 < count < 16:
+        return length
+    count += -count % 4
+    return min(length, -(-rows // (count * _WIDEST_STEP)) * _WIDEST_STEP)
 
 
 def _pairwise(rows: Array) -> Array:
